@@ -13,7 +13,6 @@
 #include "broker/core/schedule/schedule.h"
 #include "broker/core/schedule/search_task.h"
 #include "broker/core/search/search.h"
-#include "proto/model/job_spec.h"
 
 struct rules rules_default(void)
 {

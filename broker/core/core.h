@@ -170,7 +170,7 @@ void core_node_left(struct core *core, uint32_t id, int64_t steady_us);
 /* Requeues the jobs whose leases have run out, since their nodes must have frozen them by now. */
 void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us);
 int64_t core_next_lease_us(const struct core *core);
-/* Drains a node, or resumes it if `actor` is NULL. `changed_us` is when the order was given. */
+/* Drains a node, or resumes it if `actor` is NULL. `changed_us` is when the command was given. */
 void core_set_drain(struct core *core, uint32_t id, const char *actor, const char *reason,
                     int64_t changed_us);
 /* An operator has declared that an unreachable node runs nothing, so its attempts have failed. */
@@ -220,7 +220,8 @@ void core_restore_job(struct core *core, uint64_t id, const JobRecord *record);
  * through it while they were loaded, and may have moved the keys of others.
  */
 void core_restore_queue_order(struct core *core);
-/* Starts no job until every node is back or has had a moment to be, so that placement has a choice.
+/*
+ * Starts no job until every node is back or has had a moment to be, so that placement has a choice.
  */
 void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us);
 

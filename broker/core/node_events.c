@@ -206,7 +206,8 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
             continue;
         /* Its leases start to run out only once it has had the time to connect. */
         core_node_left(core, node->id, steady_us + STARTUP_GRACE_US);
-        /* Heartbeats are not saved, so until the next one its jobs count as having run throughout.
+        /*
+         * Heartbeats are not saved, so until the next one its jobs count as having run throughout.
          */
         DL_FOREACH (node->runs, run) {
             run->ran_us = MAX(attempt_elapsed_us(run->record, now_us), 0);

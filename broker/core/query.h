@@ -32,7 +32,8 @@ const char *core_rules_warning(const struct core *core, struct arena *arena);
 /* Returns how many GPUs the partition has, by its index in the rules. */
 uint32_t core_partition_gpus(const struct core *core, size_t index);
 
-/* These set the policy or the placement of a name in the rules, and return false if there is none.
+/*
+ * These set the policy or the placement of a name in the rules, and return false if there is none.
  */
 bool rules_set_policy(struct rules *rules, const char *name);
 bool rules_set_placement(struct rules *rules, const char *name);

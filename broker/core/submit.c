@@ -6,7 +6,6 @@
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
-#include "proto/model/job_spec.h"
 
 /* The tasks of an array have one name, so with `singleton` they run one at a time. */
 static uint32_t throttle_of(const JobSpec *spec)
@@ -85,7 +84,8 @@ static void note_service(struct core *core, struct user *user, struct service se
     };
     size_t kept = 0;
 
-    /* Ended services are dropped only when the vector is full, so that a submission costs little.
+    /*
+     * Ended services are dropped only when the vector is full, so that a submission costs little.
      */
     if (user->services.len == user->services.cap) {
         for (size_t i = 0; i < user->services.len; i++) {

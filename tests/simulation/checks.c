@@ -43,7 +43,8 @@ void check_thaw(const struct job_process *process)
 
     if (process->task->live)
         violation("job %" PRIu64 " has two live attempts, since a frozen one goes on", id);
-    /* A restored broker never learns of a later attempt that was lost, if its backup lacks the job.
+    /*
+     * A restored broker never learns of a later attempt that was lost, if its backup lacks the job.
      */
     if (process->task->starts > process->start_number &&
         (!process->task->may_be_gone || process->task->ran_to_its_end))

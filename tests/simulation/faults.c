@@ -145,8 +145,10 @@ static void back_up_or_restore(struct machine *machine)
         store_commit(world.broker->store);
         if (!world.broker_actor.has_crashed)
             grid_back_up();
-        /* Cut the node off, so that the backup shows jobs on it that are frozen and have since
-         * moved. */
+        /*
+         * Cut the node off, so that the backup shows jobs on it that are frozen and have since
+         * moved.
+         */
         if (world.backup.len && chance_below(2))
             world.restore_us = machine->actor.cut_until_us = world.now_us + 100 * SECOND_US;
     }

@@ -1,7 +1,6 @@
 /* Checks the states of dependencies against a simple model, and bounds the work that they take. */
 #include <criterion/criterion.h>
 
-#include "broker/core/jobs/dependencies.h"
 #include "tests/unit/random.h"
 #include "tests/unit/sim.h"
 

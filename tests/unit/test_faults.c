@@ -101,6 +101,55 @@ Test(faults, a_job_that_is_handed_back_gets_a_new_id_and_keeps_its_attempts)
     cr_assert_eq(sim.records.items[job]->attempts, 1);
 }
 
+Test(faults, a_restored_run_takes_its_stop_cause_from_the_saved_record)
+{
+    static const struct {
+        char *reason;
+        bool preempted, requeued;
+        enum stop_cause cause;
+    } cases[] = {{"", false, false, STOP_NONE},
+                 {"cancelled", false, false, STOP_CANCEL},
+                 {"preempted", true, false, STOP_PREEMPT},
+                 {"requeued", true, true, STOP_REQUEUE}};
+    uint32_t node = sim_add_node(&sim, "none", "8", "64G");
+
+    for (size_t i = 0; i < ARRAY_LEN(cases); i++) {
+        uint64_t job = sim_enqueue(&sim, 1, (struct job_options){0});
+        JobRecord record = JOB_RECORD__INIT;
+
+        record.state = JOB_STATE__RUNNING;
+        record.node_id = node;
+        record.reason = cases[i].reason;
+        record.preempted = cases[i].preempted;
+        record.requeued = cases[i].requeued;
+        core_restore_job(sim.core, job, &record);
+
+        const struct run *run = core_job(sim.core, job)->run;
+
+        cr_assert_eq(run->stop_cause, cases[i].cause);
+        cr_assert_eq(run->state, *cases[i].reason ? RUN_STOPPING : RUN_RUNNING);
+    }
+}
+
+Test(faults, a_run_holds_only_the_gpus_that_its_node_still_lists)
+{
+    uint32_t id = sim_add_node(&sim, "a100:2", "8", "64G");
+    uint64_t job = sim_submit(&sim, 1, (struct job_options){2});
+    const struct node *node = core_node(sim.core, id);
+    const struct run *run = core_job(sim.core, job)->run;
+    Inventory smaller = *node->inventory;
+
+    cr_assert_eq(run_holds(run).milligpus, 2 * WHOLE_GPU);
+    smaller.n_gpus = 1;
+    core_put_node(sim.core, id, "node", "home", &smaller);
+    cr_assert_eq(run_holds(run).milligpus, WHOLE_GPU);
+    cr_assert_eq(node->devices[0].used_milligpus, WHOLE_GPU);
+    cr_assert(node->devices[0].runs.len == 1 && node->devices[0].runs.items[0] == run);
+    sim_finish(&sim, job);
+    cr_assert(device_is_unused(&node->devices[0]) && !node->devices[0].runs.len);
+    cr_assert_eq(node_free_gpus(node), 1);
+}
+
 Test(faults, a_reconciled_job_cannot_share_a_gpu_that_is_missing_just_now)
 {
     uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");

@@ -1,4 +1,4 @@
-needs = [core_queue]
+needs = [core_queue, core_search]
 core_fit_lib = static_library('core-fit',
   'accounts.c', 'backfill.c', 'fit.c', 'forecast.c', 'headroom.c', 'job_query.c', 'lending.c',
   'limits.c', 'locality.c', 'never_fits.c', 'node_filter.c', 'prices.c', 'reservation_plan.c',

@@ -151,7 +151,8 @@ void dependency_sets_review(struct core *core, int64_t now_us)
             core,
             CONTAINER_OF(tree_first(&core->delayed_dependencies), struct dependency, in_delayed),
             now_us);
-    /* A cancelled job may decide further dependencies, so each round goes a step along the chains.
+    /*
+     * A cancelled job may decide further dependencies, so each round goes a step along the chains.
      */
     do {
         trackers_review(core, now_us, update_dependencies);

@@ -111,7 +111,8 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
 
 static void review_throttle(struct core *core, struct submission *submission)
 {
-    /* A restart admits the first tasks before it learns which ones run, so there can be too many.
+    /*
+     * A restart admits the first tasks before it learns which ones run, so there can be too many.
      */
     for (uint32_t i = submission->job_count;
          i-- > 0 && submission->admitted > submission->throttle;)
@@ -183,7 +184,7 @@ void job_start(struct core *core, struct job *job, const struct fit_query *query
     record.attempts = ++job->attempts;
     record.serial = ++job->serial;
     record.epoch = core->epoch;
-    /* A last attempt cannot be requeued, so it needs no lease and may outlast any silence. */
+    /* The last attempt needs no lease, since the job will not be started elsewhere. */
     record.lease_s = job->attempts < job->max_attempts ? core->rules->lease_s : 0;
     record.node_id = node->id;
     record.cpus = (uint32_t)allocation->amount.cpus;

@@ -44,6 +44,7 @@ void job_cancel_waiting(struct core *core, struct job *job, const char *cause, i
 
 /* Admits as many tasks of each throttled array to the queue as its throttle allows. */
 void throttles_review(struct core *core);
-/* Notes that a node need not be waited for after a restore. The last one frees the restored jobs.
+/*
+ * Notes that a node need not be waited for after a restore. The last one frees the restored jobs.
  */
 void node_mark_reconciled(struct core *core, struct node *node);

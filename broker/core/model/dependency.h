@@ -14,7 +14,7 @@
 enum dependency_state {
     DEPENDENCY_STATE_OPEN, /* it may yet be met */
     DEPENDENCY_STATE_MET,
-    DEPENDENCY_STATE_BLOCKED, /* it awaits a job that can never start, but may be cancelled */
+    DEPENDENCY_STATE_BLOCKED, /* it awaits a job that cannot start, until that is cancelled */
     DEPENDENCY_STATE_NEVER
 };
 
@@ -36,10 +36,9 @@ struct dependency_set {
     bool any_will_do;    /* one dependency suffices, where otherwise all must be met */
     bool cancels_if_never, cancels_if_blocked; /* whether its jobs are cancelled in these states */
     enum dependency_state state;
-    uint64_t cause_id; /* if it blocks, the job whose end is the cause */
-    uint32_t
-        counts[DEPENDENCY_STATE_NEVER + 1]; /* how many of its dependencies are in each state */
-    struct dependency_set *prev, *next;     /* in core->changed_dependency_sets */
+    uint64_t cause_id;                           /* if it blocks, the job whose end is the cause */
+    uint32_t counts[DEPENDENCY_STATE_NEVER + 1]; /* its dependencies in each state */
+    struct dependency_set *prev, *next;          /* in core->changed_dependency_sets */
     size_t dependency_count;
     struct dependency dependencies[];
 };

@@ -1,6 +1,8 @@
 /* Effects are the saves and the messages that the core asks the broker to carry out. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "proto/job.pb-c.h"
 #include "proto/records.pb-c.h"
 

@@ -31,7 +31,8 @@ struct candidate {
     const struct partition *partition; /* one without a name if the type is in none */
     uint32_t limit_s;                  /* the time limit there, or 0 for none */
     int64_t run_us;                    /* the expected run time on this type */
-    bool is_remote, has_lent_model;
+    bool is_remote;                    /* the type is at another site than the user's */
+    bool has_lent_model;               /* the loan covers this GPU model */
     const struct loan *loan; /* NULL unless the type's site is remote and lends to the user's */
 };
 

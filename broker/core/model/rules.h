@@ -70,11 +70,15 @@ struct rules {
     struct arena arena;
     const struct policy *policy;
     const struct placement *placement;
-    int64_t patience_us; /* how long a user's first job waits until it is overdue; 0 is for ever */
-    uint32_t lease_s;    /* for a job that may be requeued; 0 is for ever */
-    uint32_t ageing_s, half_life_s, preempt_grace_s, idle_warning_s, idle_end_s;
+    int64_t patience_us;  /* how long a user's first job waits until it is overdue; 0 is for ever */
+    uint32_t lease_s;     /* for a job that may be requeued; 0 is for ever */
+    uint32_t ageing_s;    /* under the priority policy, the wait that is worth one QoS level */
+    uint32_t half_life_s; /* of fair share's usage */
+    uint32_t preempt_grace_s;            /* how long a preempted job has to stop */
+    uint32_t idle_warning_s, idle_end_s; /* how long a job's GPUs may be idle */
     enum backfill backfill;
-    bool ties_by_submission, prepaid;
+    bool ties_by_submission; /* equal ordinals go by submission, not by their users' last ends */
+    bool prepaid;            /* a job with a price starts only while its account has money */
     const char *currency, *default_qos;
     struct speed_rule speeds[MOST_SPEED_RULES];
     size_t speed_count;
@@ -86,6 +90,7 @@ struct rules {
 };
 
 void rules_free(struct rules *rules);
+/* Returns the speed that the rules give, or else a built-in one, or else half of the reference. */
 uint32_t rules_speed(const struct rules *rules, const char *model);
 bool rules_knows_speed(const struct rules *rules, const char *model);
 /* These ignore case, and return NULL for a name that is not there. */

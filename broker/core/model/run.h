@@ -91,7 +91,8 @@ static inline const struct allocation *run_allocation_on(const struct run *run,
 struct amount run_holds(const struct run *run);
 /* Returns the run's cores and memory on the group's node, and its GPUs in the group itself. */
 struct amount run_holds_in(const struct run *run, const struct gpu_group *group);
-/* Returns when the run is expected to end. One that has outlived its prediction runs to its limit.
+/*
+ * Returns when the run is expected to end. One that has outlived its prediction runs to its limit.
  */
 int64_t run_end_us(const struct run *run, int64_t now_us);
 /* Whether the run is expected to have ended by `time_us`. This is never so for the present. */

@@ -7,7 +7,6 @@
  */
 #pragma once
 
-#include "base/error.h"
 #include "broker/core/model/effects.h"
 #include "broker/core/model/job.h"
 #include "broker/core/model/run.h"

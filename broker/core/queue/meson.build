@@ -1,4 +1,4 @@
-needs = [core_model]
+needs = [core_model, libm]
 core_queue_lib = static_library('core-queue',
   'fair_share.c', 'policy.c', 'position.c', 'queue.c',
   dependencies: needs, kwargs: folder_library)
