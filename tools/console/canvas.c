@@ -59,7 +59,7 @@ int pen_room(const struct pen *pen)
     return pen->end - pen->column;
 }
 
-struct pen pen_take(struct pen *pen, int width)
+struct pen pen_split(struct pen *pen, int width)
 {
     struct pen part = *pen;
 
@@ -83,7 +83,7 @@ static size_t first_character(const char *text, struct cell *cell)
     return len;
 }
 
-size_t fitting_bytes(const char *escaped, int width)
+size_t canvas_fitting_bytes(const char *escaped, int width)
 {
     size_t at = 0;
 
@@ -140,14 +140,14 @@ void pen_print(struct pen *pen, enum style style, const char *format, ...)
 
 void pen_put_right(struct pen *pen, enum style style, const char *text)
 {
-    pen_take(pen, pen_room(pen) - shown_width(text));
+    pen_split(pen, pen_room(pen) - canvas_text_width(text));
     pen_put(pen, style, text);
 }
 
 void pen_put_typed(struct pen *pen, const char *text)
 {
-    while (*text && shown_width(text) >= pen_room(pen))
-        text += fitting_bytes(text, 0);
+    while (*text && canvas_text_width(text) >= pen_room(pen))
+        text += canvas_fitting_bytes(text, 0);
     pen_print(pen, STYLE_STRONG, "%s_", text);
 }
 
@@ -157,7 +157,7 @@ void pen_paint(struct pen pen, enum style style)
         cell_under(&pen)->style = (uint8_t)style;
 }
 
-int shown_width(const char *text)
+int canvas_text_width(const char *text)
 {
     char escaped[LONGEST_TEXT_BYTES];
 

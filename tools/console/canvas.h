@@ -44,7 +44,7 @@ void canvas_print(const struct canvas *canvas);
 
 struct pen pen_at(struct canvas *canvas, int row);
 /* A pen for the next `width` columns, which this one then skips. */
-struct pen pen_take(struct pen *pen, int width);
+struct pen pen_split(struct pen *pen, int width);
 /* What does not fit ends in an ellipsis. */
 void pen_put(struct pen *pen, enum style style, const char *text);
 PRINTF_LIKE(3) void pen_print(struct pen *pen, enum style style, const char *format, ...);
@@ -56,6 +56,6 @@ void pen_paint(struct pen pen, enum style style);
 int pen_room(const struct pen *pen);
 
 /* The columns that it takes once it is escaped. */
-int shown_width(const char *text);
+int canvas_text_width(const char *text);
 /* The bytes of escaped text that fit into `width` columns, and at least one character. */
-size_t fitting_bytes(const char *escaped, int width);
+size_t canvas_fitting_bytes(const char *escaped, int width);

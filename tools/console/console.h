@@ -5,7 +5,7 @@
 #include "tools/console/listing.h"
 #include "tools/console/page.h"
 
-enum tab {
+enum tab_id {
     TAB_GPUS,
     TAB_QUEUE,
     TAB_USERS,
@@ -44,38 +44,29 @@ struct running_action {
 
 struct console {
     struct view *view;
-    struct error trouble;
+    struct error stale_reason;
     const char *user, *site;
-    bool is_operator, is_snapshot, is_over;
-    enum tab tab;
+    bool is_operator, is_single_frame, should_quit;
+    enum tab_id open_tab;
     struct listing listings[TAB_COUNT], preview; /* of the queue, under the map */
     int table_rows;
     struct page page;
     struct dialog dialog;
     char search[TYPED_BYTES];
     struct error message; /* until the next key */
-    bool is_complaint;
+    bool is_error;
     struct running_action running[MOST_RUNNING_ACTIONS];
 };
 
-/* frame.c */
-void console_draw(struct console *console, struct canvas *canvas);
-
-/* keys.c */
-void console_press(struct console *console, int key);
-/* Pasted text is never a command. */
-void console_paste(struct console *console, int key);
-/* Takes the view over. */
+/* Replaces the view, and takes over the caller's reference to the new one. */
 void console_set_view(struct console *console, struct view *view);
+/* Shows a message above the last line, until the next key is pressed. */
 PRINTF_LIKE(3)
-void console_say(struct console *console, bool is_complaint, const char *format, ...);
-
-/* actions.c */
-/* What `gpool` calls this job alone, where its id would mean all of its array. */
-struct short_text job_ref(const struct view *view, uint64_t job_id);
-/* Returns whether the key is an action's. */
-bool action_begin(struct console *console, int key, struct subject subject);
-void action_draw_question(struct dialog *dialog, struct pen above, struct pen below);
-void action_take_value(struct console *console);
-void action_take_answer(struct console *console, int key);
-void action_read(struct console *console, struct running_action *running);
+void console_set_message(struct console *console, bool is_error, const char *format, ...);
+/* Opens a page with a job's details or its log. If `job_id` is 0, it says that there is no job. */
+void console_open_job(struct console *console, uint64_t job_id, bool wants_log);
+/*
+ * Returns how to name this one job to `gpool`. That is its id, except for an array's first task,
+ * whose id would mean the whole array.
+ */
+struct short_text console_job_ref(const struct view *view, uint64_t job_id);

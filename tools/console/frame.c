@@ -1,9 +1,10 @@
-/* One frame: the totals, the tabs, a table or a page, a line of detail and a line of keys. */
+#include "tools/console/frame.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/parse/dates.h"
-#include "tools/console/console.h"
+#include "tools/console/action.h"
 #include "tools/console/listing_draw.h"
 
 enum {
@@ -18,8 +19,8 @@ static void draw_title(const struct console *console, struct pen pen)
     char right[TYPED_BYTES];
 
     pen_put(&pen, STYLE_KEY, "gpool  ");
-    if (*console->trouble.text) {
-        pen_print(&pen, STYLE_ALARM, "OUT OF DATE: %s", console->trouble.text);
+    if (*console->stale_reason.text) {
+        pen_print(&pen, STYLE_ALARM, "OUT OF DATE: %s", console->stale_reason.text);
         return;
     }
     pen_print(&pen, STYLE_STRONG, "%" PRIu64 " running, %" PRIu64 " waiting", view->running,
@@ -34,27 +35,27 @@ static void draw_title(const struct console *console, struct pen pen)
 static void draw_totals(const struct view *view, struct pen pen)
 {
     pen_print(&pen, STYLE_STRONG, "%" PRIu64 " GPU%s:", view->gpu_count, plural(view->gpu_count));
-    for (int mood = 0; mood < GPU_MOOD_COUNT; mood++) {
-        if (!view->gpus_by_mood[mood] && mood > GPU_BUSY)
+    for (int state = 0; state < GPU_STATE_COUNT; state++) {
+        if (!view->gpus_by_state[state] && state > GPU_BUSY)
             continue;
-        pen_take(&pen, 1);
-        pen_print(&pen, gpu_mood_styles[mood], " %" PRIu64 " %s ", view->gpus_by_mood[mood],
-                  gpu_mood_names[mood]);
-        if (mood == GPU_FREE && view->free_gpus_elsewhere)
+        pen_split(&pen, 1);
+        pen_print(&pen, tab_gpu_styles[state], " %" PRIu64 " %s ", view->gpus_by_state[state],
+                  view_gpu_state_names[state]);
+        if (state == GPU_FREE && view->free_gpus_elsewhere)
             pen_print(&pen, STYLE_PLAIN, "(%" PRIu64 " with --site)", view->free_gpus_elsewhere);
     }
 }
 
 static void draw_tabs(const struct console *console, struct pen pen)
 {
-    const struct listing *listing = &console->listings[console->tab];
+    const struct listing *listing = &console->listings[console->open_tab];
     char place[2 * TYPED_BYTES];
 
-    for (int tab = 0; tab < TAB_COUNT; tab++) {
-        bool is_open = tab == (int)console->tab;
+    for (int id = 0; id < TAB_COUNT; id++) {
+        bool is_open = id == (int)console->open_tab;
 
         pen_print(&pen, is_open ? STYLE_CHOSEN : STYLE_PLAIN, is_open ? "[%d %s]" : " %d %s ",
-                  tab + 1, console->listings[tab].topic->title);
+                  id + 1, console->listings[id].tab->title);
     }
     snprintf(place, sizeof(place), " %s%s%s%zu/%zu", *listing->filter ? "filter: " : "",
              listing->filter, *listing->filter ? "  " : "",
@@ -74,14 +75,14 @@ static void draw_hints(struct pen *pen, const char *hints)
             return;
         pen_print(pen, STYLE_KEY, "%.*s", key_len, hints);
         pen_print(pen, STYLE_PLAIN, "%.*s", len - key_len, hints + key_len);
-        pen_take(pen, 2);
+        pen_split(pen, 2);
         hints += len + (gap ? 2 : 0);
     }
 }
 
 static void draw_keys(const struct console *console, struct pen pen)
 {
-    const struct topic *topic = console->listings[console->tab].topic;
+    const struct tab *tab = console->listings[console->open_tab].tab;
     const struct dialog *dialog = &console->dialog;
 
     if (dialog->kind == DIALOG_SEARCH || dialog->kind == DIALOG_FILTER) {
@@ -95,46 +96,46 @@ static void draw_keys(const struct console *console, struct pen pen)
             draw_hints(&pen, "c cancel  h hold  r release  p priority");
     } else {
         draw_hints(&pen, "? help  q quit");
-        draw_hints(&pen, topic->hints);
-        draw_hints(&pen, console->is_operator ? topic->operator_hints : "");
+        draw_hints(&pen, tab->hints);
+        draw_hints(&pen, console->is_operator ? tab->operator_hints : "");
         draw_hints(&pen, "f filter  / search  s sort");
     }
 }
 
 static void draw_detail(const struct console *console, struct pen pen)
 {
-    const struct listing *listing = &console->listings[console->tab];
+    const struct listing *listing = &console->listings[console->open_tab];
 
     if (*console->message.text)
-        pen_put(&pen, console->is_complaint ? STYLE_ALARM : STYLE_GOOD, console->message.text);
+        pen_put(&pen, console->is_error ? STYLE_ALARM : STYLE_GOOD, console->message.text);
     else if (console->page.kind == PAGE_CLOSED && listing->items.len)
-        listing->topic->describe(console->view, listing->items.items[listing->chosen],
-                                 listing_spot(listing, console->view), &pen);
+        listing->tab->describe(console->view, listing->items.items[listing->chosen],
+                               listing_map_cell(listing, console->view), &pen);
 }
 
 /* A lab's few nodes leave room for the head of the queue. */
 static void draw_tables(struct console *console, struct canvas *canvas, int first_row, int rows)
 {
-    struct listing *listing = &console->listings[console->tab];
+    struct listing *listing = &console->listings[console->open_tab];
     int used = (int)MAX(listing->items.len, 1) + 2;
 
     console->table_rows = rows - 1;
     listing_draw(listing, console->view, canvas, first_row, rows, true);
-    if (console->tab == TAB_GPUS && rows - used >= LEAST_PREVIEW_ROWS)
+    if (console->open_tab == TAB_GPUS && rows - used >= LEAST_PREVIEW_ROWS)
         listing_draw(&console->preview, console->view, canvas, first_row + used, rows - used,
                      false);
 }
 
-void console_draw(struct console *console, struct canvas *canvas)
+void frame_draw(struct console *console, struct canvas *canvas)
 {
     struct pen pen = pen_at(canvas, 0);
-    int first_row = HEAD_ROWS, end = canvas->rows - (console->is_snapshot ? 0 : FOOT_ROWS);
+    int first_row = HEAD_ROWS, end = canvas->rows - (console->is_single_frame ? 0 : FOOT_ROWS);
 
     if (canvas->rows < CONSOLE_LEAST_ROWS || canvas->columns < CONSOLE_LEAST_COLUMNS) {
         pen_put(&pen, STYLE_PLAIN, "The window is too small");
         return;
     }
-    listing_refresh(&console->listings[console->tab], console->view);
+    listing_refresh(&console->listings[console->open_tab], console->view);
     draw_title(console, pen);
     draw_totals(console->view, pen_at(canvas, 1));
     if (*console->view->warning) {

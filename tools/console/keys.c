@@ -1,9 +1,10 @@
-/* What each key does. */
+#include "tools/console/keys.h"
+
 #include <string.h>
 #include <wchar.h>
 #include <wctype.h>
 
-#include "tools/console/console.h"
+#include "tools/console/action.h"
 #include "tools/console/screen.h"
 
 static const char help[] =
@@ -26,55 +27,6 @@ static const char help[] =
     "▁▄█     the share of its memory that is in use\n"
     "In the queue, ORD is a job's place among its user's; TIME is run or waited.\n";
 
-void console_say(struct console *console, bool is_complaint, const char *format, ...)
-{
-    FORMAT_INTO(console->message.text, format);
-    console->is_complaint = is_complaint;
-}
-
-static uint64_t standing_of(const struct console *console, uint64_t job_id)
-{
-    const struct view_job *job = view_job(console->view, job_id);
-    char text[sizeof(console->trouble.text)] = "";
-
-    if (job)
-        snprintf(text, sizeof(text), "%u %u %d %s", job->stage, job->ordinal, job->priority,
-                 job->reason);
-    return identity_of_name(text) + (*console->trouble.text != '\0');
-}
-
-static void open_job(struct console *console, uint64_t job_id, bool wants_log)
-{
-    const struct view_job *job = view_job(console->view, job_id);
-    struct short_text ref = job_ref(console->view, job_id);
-
-    if (!job_id)
-        console_say(console, true, "There is no job here");
-    else if (wants_log)
-        page_show_log(&console->page, job_id, ref.text);
-    else
-        page_show_job(&console->page, job_id, ref.text,
-                      job && job->place.section != SECTION_RUNNING);
-    console->page.job_standing = standing_of(console, job_id);
-}
-
-void console_set_view(struct console *console, struct view *view)
-{
-    struct page *page = &console->page;
-
-    view_release(console->view);
-    console->view = view;
-    console->preview.is_stale = true;
-    for (int i = 0; i < TAB_COUNT; i++)
-        console->listings[i].is_stale = true;
-    if (page->kind != PAGE_JOB || page->job_standing == standing_of(console, page->job_id))
-        return;
-    if (*console->trouble.text)
-        page->job_standing = standing_of(console, page->job_id);
-    else if (!page->parts[0].pid && !page->parts[1].pid)
-        open_job(console, page->job_id, false);
-}
-
 static void edit(char typed[TYPED_BYTES], int key)
 {
     size_t len = strlen(typed);
@@ -94,7 +46,7 @@ static void edit(char typed[TYPED_BYTES], int key)
 }
 
 /* Once it has changed, the first row is what somebody looks for. */
-static void rearrange(struct listing *listing)
+static void choose_first_row(struct listing *listing)
 {
     listing->is_stale = true;
     listing->is_pinned = false;
@@ -104,13 +56,14 @@ static void rearrange(struct listing *listing)
 static void set_filter(struct listing *listing, const char *filter)
 {
     snprintf(listing->filter, sizeof(listing->filter), "%s", filter);
-    rearrange(listing);
+    choose_first_row(listing);
 }
 
 static void search(struct console *console, size_t from)
 {
-    if (!listing_search(&console->listings[console->tab], console->view, console->search, from))
-        console_say(console, true, "Nothing matches '%s'", console->search);
+    if (!listing_search(&console->listings[console->open_tab], console->view, console->search,
+                        from))
+        console_set_message(console, true, "Nothing matches '%s'", console->search);
 }
 
 static void press_in_dialog(struct console *console, int key)
@@ -118,18 +71,18 @@ static void press_in_dialog(struct console *console, int key)
     struct dialog *dialog = &console->dialog;
 
     if (dialog->kind == DIALOG_CONFIRM) {
-        action_take_answer(console, key);
+        action_answer(console, key);
         return;
     }
     edit(dialog->typed, key == PRESS_ESCAPE ? PRESS_CLEAR : key);
     if (dialog->kind == DIALOG_FILTER)
-        set_filter(&console->listings[console->tab], dialog->typed);
+        set_filter(&console->listings[console->open_tab], dialog->typed);
     if (dialog->kind == DIALOG_SEARCH) {
         memcpy(console->search, dialog->typed, sizeof(console->search));
         search(console, dialog->search_from);
     }
     if (dialog->kind == DIALOG_VALUE && key == PRESS_ENTER)
-        action_take_value(console);
+        action_accept_value(console);
     else if (key == PRESS_ENTER || key == PRESS_ESCAPE)
         dialog->kind = DIALOG_NONE;
 }
@@ -141,7 +94,7 @@ static void press_on_page(struct console *console, int key)
     if (key == PRESS_ESCAPE || key == 'q' || key == PRESS_LEFT)
         page_close(page);
     else if (page->job_id && (key == 'l' || key == 'w' || key == PRESS_ENTER))
-        open_job(console, page->job_id, key == 'l');
+        console_open_job(console, page->job_id, key == 'l');
     else if (!page_scroll(page, key) && page->job_id)
         action_begin(console, key, (struct subject){page->job_id});
 }
@@ -151,28 +104,29 @@ static void open_subject(struct console *console, struct subject subject, bool w
     char filter[TYPED_BYTES];
 
     if (!subject.user) {
-        open_job(console, subject.job_id, wants_log);
+        console_open_job(console, subject.job_id, wants_log);
         return;
     }
     snprintf(filter, sizeof(filter), "user=%s", subject.user);
-    console->tab = TAB_QUEUE;
+    console->open_tab = TAB_QUEUE;
     set_filter(&console->listings[TAB_QUEUE], filter);
 }
 
 static void press_on_table(struct console *console, int key)
 {
-    struct listing *listing = &console->listings[console->tab];
+    struct listing *listing = &console->listings[console->open_tab];
     const struct view *view = console->view;
-    int64_t row = key_move(key, listing->chosen, listing->items.len, (size_t)console->table_rows);
-    size_t spot = listing_spot(listing, view);
+    int64_t row = screen_key_destination(key, listing->chosen, listing->items.len,
+                                         (size_t)console->table_rows);
+    size_t map_cell = listing_map_cell(listing, view);
 
     listing_choose(listing, view, row < 0 ? listing->chosen : (size_t)row);
     /* At the top, new events stay in sight. */
-    listing->is_pinned &= console->tab != TAB_EVENTS || listing->chosen;
+    listing->is_pinned &= console->open_tab != TAB_EVENTS || listing->chosen;
     if (key == 'q') {
-        console->is_over = true;
+        console->should_quit = true;
     } else if (key == PRESS_LEFT || key == PRESS_RIGHT) {
-        listing->spot = key == PRESS_RIGHT ? spot + 1 : MAX(spot, 1) - 1;
+        listing->map_cell = key == PRESS_RIGHT ? map_cell + 1 : MAX(map_cell, 1) - 1;
     } else if (key == PRESS_ENTER || key == 'l') {
         open_subject(console, listing_subject(listing, view), key == 'l');
     } else if (key == '/') {
@@ -186,39 +140,40 @@ static void press_on_table(struct console *console, int key)
         *listing->filter = '\0';
         listing->is_stale = true;
     } else if (key == 's' || key == 'S') {
-        int choices = listing->topic->column_count + !listing->topic->picture;
+        int choices = listing->tab->column_count + !listing->tab->draw_map;
 
         listing->sort_column = (listing->sort_column + (key == 's')) % choices;
         listing->is_reversed = key == 'S' && !listing->is_reversed;
-        rearrange(listing);
+        choose_first_row(listing);
     } else {
         action_begin(console, key, listing_subject(listing, view));
     }
 }
 
-void console_paste(struct console *console, int key)
+void keys_paste(struct console *console, int key)
 {
     if (console->dialog.kind == DIALOG_NONE || console->dialog.kind == DIALOG_CONFIRM)
-        console_say(console, true, "Pasted text is ignored here");
+        console_set_message(console, true, "Pasted text is ignored here");
     else if (key < PRESS_UP && iswprint((wint_t)key))
-        console_press(console, key);
+        keys_press(console, key);
 }
 
-void console_press(struct console *console, int key)
+void keys_press(struct console *console, int key)
 {
     *console->message.text = '\0';
     /* A filter's rows are not needed for its next letter, and finding them may take a while. */
     if (console->dialog.kind != DIALOG_FILTER)
-        listing_refresh(&console->listings[console->tab], console->view);
+        listing_refresh(&console->listings[console->open_tab], console->view);
     if (console->dialog.kind != DIALOG_NONE) {
         press_in_dialog(console, key);
     } else if (key == '?') {
         page_show_text(&console->page, "Help", help);
     } else if (key == PRESS_TAB || key == PRESS_BACK_TAB || (key >= '1' && key < '1' + TAB_COUNT)) {
         page_close(&console->page);
-        console->tab = key == PRESS_TAB        ? (console->tab + 1) % TAB_COUNT
-                       : key == PRESS_BACK_TAB ? (console->tab + TAB_COUNT - 1) % TAB_COUNT
-                                               : (enum tab)(key - '1');
+        console->open_tab = key == PRESS_TAB ? (console->open_tab + 1) % TAB_COUNT
+                            : key == PRESS_BACK_TAB
+                                ? (console->open_tab + TAB_COUNT - 1) % TAB_COUNT
+                                : (enum tab_id)(key - '1');
     } else if (console->page.kind != PAGE_CLOSED) {
         press_on_page(console, key);
     } else {

@@ -26,39 +26,39 @@ struct keyed_item {
     size_t item;
 };
 
-const char *column_name(const struct column *column)
+const char *listing_column_name(const struct column *column)
 {
     return column->heading + (*column->heading == '>');
 }
 
-const char *value_words(struct value value, struct value_text *room)
+const char *listing_value_text(struct value value, struct value_text *buffer)
 {
     const char *text = value.text ? value.text : "";
 
     if (value.kind == VALUE_NONE || value.kind == VALUE_TEXT)
         return value.kind == VALUE_TEXT ? text : "-";
     if (value.kind == VALUE_NUMBER)
-        snprintf(room->text, sizeof(room->text), "%" PRId64 "%s%s", value.number, *text ? " " : "",
-                 text);
+        snprintf(buffer->text, sizeof(buffer->text), "%" PRId64 "%s%s", value.number,
+                 *text ? " " : "", text);
     else
-        snprintf(room->text, sizeof(room->text), "%s",
+        snprintf(buffer->text, sizeof(buffer->text), "%s",
                  (value.kind == VALUE_SECONDS ? format_duration((uint64_t)value.number)
                   : value.kind == VALUE_MONEY ? money_format(value.number)
                                               : format_moment(value.number))
                      .text);
-    return room->text;
+    return buffer->text;
 }
 
 /* A heading like NODE/REASON goes by either name. */
 static bool is_named(const struct column *column, const char *name, size_t len)
 {
-    const char *first = column_name(column), *second = strchr(first, '/');
+    const char *first = listing_column_name(column), *second = strchr(first, '/');
 
     return len && (strncasecmp(first, name, len) == 0 ||
                    (second && strncasecmp(second + 1, name, len) == 0));
 }
 
-static void query_parse(struct query *query, const struct topic *topic, const char *words)
+static void query_parse(struct query *query, const struct tab *tab, const char *words)
 {
     char *rest;
 
@@ -68,8 +68,8 @@ static void query_parse(struct query *query, const struct topic *topic, const ch
         struct term term = {word + (*word == '!'), -1, .is_negated = *word == '!'};
         size_t len = strcspn(term.text, ":=");
 
-        for (int i = 0; term.column < 0 && term.text[len] && i < topic->column_count; i++)
-            if (is_named(&topic->columns[i], term.text, len)) {
+        for (int i = 0; term.column < 0 && term.text[len] && i < tab->column_count; i++)
+            if (is_named(&tab->columns[i], term.text, len)) {
                 term.column = i;
                 term.is_exact = term.text[len] == '=';
                 term.text += len + 1;
@@ -82,27 +82,27 @@ static void query_parse(struct query *query, const struct topic *topic, const ch
 
 static bool cell_matches(struct value value, const struct term *term)
 {
-    struct value_text room;
+    struct value_text buffer;
 
     /* Times change by themselves, and would match a number now and then. */
     if (value.kind == VALUE_NONE || (value.kind == VALUE_SECONDS && term->column < 0))
         return false;
 
-    const char *text = term->has_digit ? value_words(value, &room) : value.text;
+    const char *text = term->has_digit ? listing_value_text(value, &buffer) : value.text;
 
     return text && (term->is_exact ? strcasecmp(text, term->text) == 0
                                    : strcasestr(text, term->text) != NULL);
 }
 
-static bool row_matches(const struct query *query, const struct topic *topic,
-                        const struct view *view, size_t item, struct arena *scratch)
+static bool row_matches(const struct query *query, const struct tab *tab, const struct view *view,
+                        size_t item, struct arena *scratch)
 {
     for (const struct term *term = query->terms; term < query->terms + query->count; term++) {
         bool is_found = false;
 
-        for (int i = 0; !is_found && i < topic->column_count; i++)
+        for (int i = 0; !is_found && i < tab->column_count; i++)
             is_found = (term->column < 0 || term->column == i) &&
-                       cell_matches(topic->value(view, item, i, scratch), term);
+                       cell_matches(tab->value(view, item, i, scratch), term);
         if (is_found == term->is_negated)
             return false;
     }
@@ -129,7 +129,7 @@ static void sort(struct listing *listing, const struct view *view, struct arena 
     for (size_t i = 0; i < count; i++)
         keyed[i] = (struct keyed_item){
             listing->sort_column
-                ? listing->topic->value(view, items[i], listing->sort_column - 1, scratch)
+                ? listing->tab->value(view, items[i], listing->sort_column - 1, scratch)
                 : count_value((int64_t)i + 1),
             items[i]};
     qsort_r(keyed, count, sizeof(*keyed), by_value, &listing->is_reversed);
@@ -139,7 +139,7 @@ static void sort(struct listing *listing, const struct view *view, struct arena 
 
 void listing_refresh(struct listing *listing, const struct view *view)
 {
-    const struct topic *topic = listing->topic;
+    const struct tab *tab = listing->tab;
     struct arena scratch = {0};
     struct query query;
 
@@ -147,15 +147,15 @@ void listing_refresh(struct listing *listing, const struct view *view)
         return;
     listing->is_stale = false;
     listing->items.len = 0;
-    query_parse(&query, topic, listing->filter);
-    for (size_t item = 0, count = topic->count(view); item < count; item++)
-        if (row_matches(&query, topic, view, item, &scratch))
+    query_parse(&query, tab, listing->filter);
+    for (size_t item = 0, count = tab->count(view); item < count; item++)
+        if (row_matches(&query, tab, view, item, &scratch))
             VEC_PUSH(listing->items, item);
     if (listing->sort_column || listing->is_reversed)
         sort(listing, view, &scratch);
     arena_free(&scratch);
     for (size_t row = 0; listing->is_pinned && row < listing->items.len; row++)
-        if (topic->identity(view, listing->items.items[row]) == listing->chosen_identity)
+        if (tab->identity(view, listing->items.items[row]) == listing->chosen_identity)
             listing->chosen = row;
     listing->chosen = MIN(listing->chosen, MAX(listing->items.len, 1) - 1);
     if (!listing->is_pinned)
@@ -165,7 +165,7 @@ void listing_refresh(struct listing *listing, const struct view *view)
 
     listing_choose(listing, view, listing->chosen);
     if (identity != listing->chosen_identity)
-        listing->lost_us = clock_steady_us();
+        listing->row_gone_us = clock_steady_us();
 }
 
 void listing_choose(struct listing *listing, const struct view *view, size_t row)
@@ -174,7 +174,7 @@ void listing_choose(struct listing *listing, const struct view *view, size_t row
     if (!listing->is_pinned)
         return;
     listing->chosen = row;
-    listing->chosen_identity = listing->topic->identity(view, listing->items.items[row]);
+    listing->chosen_identity = listing->tab->identity(view, listing->items.items[row]);
 }
 
 bool listing_search(struct listing *listing, const struct view *view, const char *words,
@@ -184,11 +184,11 @@ bool listing_search(struct listing *listing, const struct view *view, const char
     struct query query;
     bool is_found = false;
 
-    query_parse(&query, listing->topic, words);
+    query_parse(&query, listing->tab, words);
     for (size_t i = 0; !is_found && i < listing->items.len; i++) {
         size_t row = (from + i) % listing->items.len;
 
-        is_found = row_matches(&query, listing->topic, view, listing->items.items[row], &scratch);
+        is_found = row_matches(&query, listing->tab, view, listing->items.items[row], &scratch);
         if (is_found)
             listing_choose(listing, view, row);
     }
@@ -196,21 +196,21 @@ bool listing_search(struct listing *listing, const struct view *view, const char
     return is_found;
 }
 
-size_t listing_spot(const struct listing *listing, const struct view *view)
+size_t listing_map_cell(const struct listing *listing, const struct view *view)
 {
-    size_t count = listing->topic->spots && listing->items.len
-                       ? listing->topic->spots(view, listing->items.items[listing->chosen])
+    size_t count = listing->tab->map_cell_count && listing->items.len
+                       ? listing->tab->map_cell_count(view, listing->items.items[listing->chosen])
                        : 0;
 
-    return MIN(listing->spot, MAX(count, 1) - 1);
+    return MIN(listing->map_cell, MAX(count, 1) - 1);
 }
 
 struct subject listing_subject(const struct listing *listing, const struct view *view)
 {
     if (!listing->items.len)
         return (struct subject){0};
-    return listing->topic->subject(view, listing->items.items[listing->chosen],
-                                   listing_spot(listing, view));
+    return listing->tab->subject(view, listing->items.items[listing->chosen],
+                                 listing_map_cell(listing, view));
 }
 
 void listing_free(struct listing *listing)

@@ -2,25 +2,25 @@
 #pragma once
 
 #include "base/parse/units.h"
-#include "tools/console/topic.h"
+#include "tools/console/tab.h"
 
 enum {
     TYPED_BYTES = 200
 };
 
 struct listing {
-    const struct topic *topic;
+    const struct tab *tab;
     char filter[TYPED_BYTES];
     int sort_column; /* from 1; 0 keeps the topic's own order */
     bool is_reversed;
     bool is_stale; /* set it after a change to the above, or to the view */
     VEC(size_t) items;
-    size_t chosen, spot, top;
+    size_t chosen, map_cell, top;
     /* A row that was moved to, or acted on, stays chosen while others come and go. */
     bool is_pinned;
     uint64_t chosen_identity;
-    int64_t lost_us;                /* when that row last went, and another took its place */
-    int widths[TOPIC_MOST_COLUMNS]; /* of the widest cells seen, so that scrolling is steady */
+    int64_t row_gone_us;          /* when that row last went, and another took its place */
+    int widths[TAB_MOST_COLUMNS]; /* of the widest cells seen, so that scrolling is steady */
 };
 
 struct value_text {
@@ -35,9 +35,9 @@ void listing_choose(struct listing *listing, const struct view *view, size_t row
 bool listing_search(struct listing *listing, const struct view *view, const char *words,
                     size_t from);
 /* Within the chosen row. */
-size_t listing_spot(const struct listing *listing, const struct view *view);
+size_t listing_map_cell(const struct listing *listing, const struct view *view);
 struct subject listing_subject(const struct listing *listing, const struct view *view);
 
 /* May use `room`. */
-const char *value_words(struct value value, struct value_text *room);
-const char *column_name(const struct column *column);
+const char *listing_value_text(struct value value, struct value_text *buffer);
+const char *listing_column_name(const struct column *column);

@@ -5,27 +5,28 @@ enum {
 };
 
 struct layout {
-    int widths[TOPIC_MOST_COLUMNS]; /* 0 for one that is left out */
+    int widths[TAB_MOST_COLUMNS]; /* 0 for one that is left out */
     struct arena scratch;
 };
 
-static bool is_picture(const struct topic *topic, int column)
+static bool is_map(const struct tab *tab, int column)
 {
-    return topic->picture && column == topic->column_count - 1;
+    return tab->draw_map && column == tab->column_count - 1;
 }
 
 static void measure(struct listing *listing, const struct view *view, size_t end,
                     struct arena *scratch)
 {
-    const struct topic *topic = listing->topic;
-    struct value_text room;
+    const struct tab *tab = listing->tab;
+    struct value_text buffer;
 
-    for (int i = 0; i < topic->column_count - 1; i++) {
-        int width = shown_width(column_name(&topic->columns[i])) + (listing->sort_column == i + 1);
+    for (int i = 0; i < tab->column_count - 1; i++) {
+        int width = canvas_text_width(listing_column_name(&tab->columns[i])) +
+                    (listing->sort_column == i + 1);
 
         for (size_t row = listing->top; row < end; row++) {
-            int cell = shown_width(
-                value_words(topic->value(view, listing->items.items[row], i, scratch), &room));
+            int cell = canvas_text_width(listing_value_text(
+                tab->value(view, listing->items.items[row], i, scratch), &buffer));
 
             width = MAX(width, cell);
         }
@@ -36,8 +37,8 @@ static void measure(struct listing *listing, const struct view *view, size_t end
 /* The widest give way first, until the last has what it needs; it takes all that is left. */
 static void fit(const struct listing *listing, int screen_width, int *widths)
 {
-    const struct column *columns = listing->topic->columns;
-    int last = listing->topic->column_count - 1, left = screen_width;
+    const struct column *columns = listing->tab->columns;
+    int last = listing->tab->column_count - 1, left = screen_width;
 
     for (int i = 0; i < last; i++) {
         widths[i] = screen_width >= columns[i].screen_width ? listing->widths[i] : 0;
@@ -60,43 +61,43 @@ static void fit(const struct listing *listing, int screen_width, int *widths)
 static void put_cell(struct pen *line, const struct column *column, int width, enum style style,
                      const char *text)
 {
-    struct pen pen = pen_take(line, width);
+    struct pen pen = pen_split(line, width);
 
     (*column->heading == '>' ? pen_put_right : pen_put)(&pen, style, text);
-    pen_take(line, width > 0);
+    pen_split(line, width > 0);
 }
 
 static void draw_headings(const struct listing *listing, struct layout *layout, struct pen pen)
 {
     pen_paint(pen, STYLE_BAR);
-    for (int i = 0; i < listing->topic->column_count; i++) {
-        const struct column *column = &listing->topic->columns[i];
+    for (int i = 0; i < listing->tab->column_count; i++) {
+        const struct column *column = &listing->tab->columns[i];
         const char *arrow = listing->sort_column != i + 1 ? "" : listing->is_reversed ? "▼" : "▲";
 
         put_cell(&pen, column, layout->widths[i], STYLE_BAR,
-                 arena_printf(&layout->scratch, "%s%s", column_name(column), arrow));
+                 arena_printf(&layout->scratch, "%s%s", listing_column_name(column), arrow));
     }
 }
 
 static void draw_row(const struct listing *listing, const struct view *view, struct layout *layout,
                      size_t row, bool is_chosen, struct pen pen)
 {
-    const struct topic *topic = listing->topic;
+    const struct tab *tab = listing->tab;
     size_t item = listing->items.items[row];
     struct pen marked = pen;
-    struct value_text room;
+    struct value_text buffer;
 
-    for (int i = 0; i < topic->column_count; i++) {
-        if (is_picture(topic, i)) {
+    for (int i = 0; i < tab->column_count; i++) {
+        if (is_map(tab, i)) {
             marked.end = MAX(pen.column - 1, 0);
-            topic->picture(view, item, is_chosen ? listing_spot(listing, view) : SIZE_MAX, &pen);
+            tab->draw_map(view, item, is_chosen ? listing_map_cell(listing, view) : SIZE_MAX, &pen);
             continue;
         }
 
-        struct value value = topic->value(view, item, i, &layout->scratch);
+        struct value value = tab->value(view, item, i, &layout->scratch);
 
-        put_cell(&pen, &topic->columns[i], layout->widths[i], value.style,
-                 value_words(value, &room));
+        put_cell(&pen, &tab->columns[i], layout->widths[i], value.style,
+                 listing_value_text(value, &buffer));
     }
     if (is_chosen)
         pen_paint(marked, STYLE_CHOSEN);
@@ -123,8 +124,8 @@ void listing_draw(struct listing *listing, const struct view *view, struct canva
                  pen_at(canvas, first_row + 1 + (int)(row - listing->top)));
     if (!listing->items.len)
         pen_put(&note, STYLE_FAINT,
-                listing->topic == &topic_queue && view->lacks_jobs ? "Reading the queue…"
+                listing->tab == &tab_queue && view->lacks_jobs ? "Reading the queue…"
                 : *listing->filter ? "Nothing matches the filter. Esc removes it."
-                                   : listing->topic->when_empty);
+                                   : listing->tab->when_empty);
     arena_free(&layout.scratch);
 }

@@ -10,10 +10,12 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/parse/flags.h"
-#include "tools/console/console.h"
+#include "tools/console/action.h"
+#include "tools/console/frame.h"
+#include "tools/console/keys.h"
 #include "tools/console/screen.h"
 #include "tools/print/menu.h"
-#include "tools/view/feed.h"
+#include "tools/view/subscription.h"
 #include "tools/view/view_json.h"
 
 enum {
@@ -31,7 +33,7 @@ enum {
     MOST_ROWS = 10000,
     MOST_COLUMNS = 1000,
     /* A log that pours in is drawn only so often. */
-    OUTPUT_REST_US = 100 * MILLISECOND_US
+    OUTPUT_PAUSE_US = 100 * MILLISECOND_US
 };
 
 static const struct flag flags[FLAG_COUNT] = {
@@ -58,20 +60,20 @@ struct size {
 
 static void choose_view(struct console *console, const char **values)
 {
-    static const struct topic *const topics[TAB_COUNT] = {&topic_gpus, &topic_queue, &topic_users,
-                                                          &topic_events};
+    static const struct tab *const tabs[TAB_COUNT] = {&tab_gpus, &tab_queue, &tab_users,
+                                                      &tab_events};
 
-    console->preview.topic = &topic_queue;
-    console->tab = values[VIEW] ? TAB_COUNT : TAB_GPUS;
-    for (enum tab tab = 0; tab < TAB_COUNT; tab++) {
-        console->listings[tab].topic = topics[tab];
-        if (values[VIEW] && strcasecmp(values[VIEW], topics[tab]->title) == 0)
-            console->tab = tab;
+    console->preview.tab = &tab_queue;
+    console->open_tab = values[VIEW] ? TAB_COUNT : TAB_GPUS;
+    for (enum tab_id id = 0; id < TAB_COUNT; id++) {
+        console->listings[id].tab = tabs[id];
+        if (values[VIEW] && strcasecmp(values[VIEW], tabs[id]->title) == 0)
+            console->open_tab = id;
     }
-    if (console->tab == TAB_COUNT)
+    if (console->open_tab == TAB_COUNT)
         usage_error(&usage, "--view: there is no '%s'; write gpus, queue, users or events",
                     values[VIEW]);
-    if (values[FILTER] && snprintf(console->listings[console->tab].filter, TYPED_BYTES, "%s",
+    if (values[FILTER] && snprintf(console->listings[console->open_tab].filter, TYPED_BYTES, "%s",
                                    values[FILTER]) >= TYPED_BYTES)
         usage_error(&usage, "--filter: write fewer than %d bytes", TYPED_BYTES);
     if (values[JSON] && (values[VIEW] || values[FILTER]))
@@ -92,32 +94,32 @@ static void take_size(const char **values, int flag, uint32_t least, uint32_t mo
     *size = (int)count;
 }
 
-static void take_news(struct console *console, struct feed *feed)
+static void load_view(struct console *console, struct subscription *subscription)
 {
     eventfd_t count;
 
-    eventfd_read(feed_fd(feed), &count);
-    console_set_view(console, feed_view(feed, &console->trouble));
+    eventfd_read(subscription_fd(subscription), &count);
+    console_set_view(console, subscription_view(subscription, &console->stale_reason));
 }
 
-static bool print_once(struct console *console, struct feed *feed, struct size size, bool as_json,
-                       struct error *error)
+static bool print_once(struct console *console, struct subscription *subscription, struct size size,
+                       bool as_json, struct error *error)
 {
     struct canvas canvas;
 
-    while (console->view->lacks_jobs && !*console->trouble.text) {
-        poll(&(struct pollfd){feed_fd(feed), POLLIN}, 1, -1);
-        take_news(console, feed);
+    while (console->view->lacks_jobs && !*console->stale_reason.text) {
+        poll(&(struct pollfd){subscription_fd(subscription), POLLIN}, 1, -1);
+        load_view(console, subscription);
     }
     if (console->view->lacks_jobs)
-        return FAIL(error, "%s", console->trouble.text);
+        return FAIL(error, "%s", console->stale_reason.text);
     if (as_json) {
-        json_print(json_of_view(console->view, "", SIZE_MAX));
+        json_print(view_json_build(console->view, "", SIZE_MAX));
         return true;
     }
-    console->is_snapshot = true;
+    console->is_single_frame = true;
     canvas_start(&canvas, size.rows, size.columns);
-    console_draw(console, &canvas);
+    frame_draw(console, &canvas);
     canvas_print(&canvas);
     canvas_free(&canvas);
     return true;
@@ -130,7 +132,7 @@ static void draw(struct console *console)
 
     screen_measure(&size.rows, &size.columns);
     canvas_start(&canvas, size.rows, size.columns);
-    console_draw(console, &canvas);
+    frame_draw(console, &canvas);
     screen_show(&canvas);
     canvas_free(&canvas);
 }
@@ -141,45 +143,46 @@ static struct pollfd poll_of(const struct subcommand *child)
 }
 
 /* Returns whether to draw at once. */
-static bool await_change(struct console *console, struct feed *feed, int signal_fd,
+static bool await_change(struct console *console, struct subscription *subscription, int signal_fd,
                          int64_t until_us)
 {
     enum {
         KEYS,
         SIGNALS,
-        NEWS,
-        PARTS,
-        ACTIONS = PARTS + PAGE_PARTS,
+        VIEW_CHANGE,
+        PAGE,
+        ACTIONS = PAGE + PAGE_COMMANDS,
         COUNT = ACTIONS + MOST_RUNNING_ACTIONS
     };
     struct pollfd fds[COUNT] = {
-        {STDIN_FILENO, POLLIN}, {signal_fd, POLLIN}, {feed_fd(feed), POLLIN}};
+        {STDIN_FILENO, POLLIN}, {signal_fd, POLLIN}, {subscription_fd(subscription), POLLIN}};
     struct signalfd_siginfo signal;
     bool is_urgent = false, is_pasted;
 
-    for (int i = PARTS; i < COUNT; i++)
-        fds[i] = poll_of(i < ACTIONS ? &console->page.parts[i - PARTS]
+    for (int i = PAGE; i < COUNT; i++)
+        fds[i] = poll_of(i < ACTIONS ? &console->page.commands[i - PAGE]
                                      : &console->running[i - ACTIONS].child);
     poll(fds, COUNT, clock_timeout_ms(until_us));
     for (int i = 0; i < COUNT; i++) {
-        is_urgent |= fds[i].revents && (i < PARTS || i >= ACTIONS);
+        is_urgent |= fds[i].revents && (i < PAGE || i >= ACTIONS);
         if (fds[i].revents && i >= ACTIONS)
             action_read(console, &console->running[i - ACTIONS]);
-        else if (fds[i].revents && i >= PARTS)
-            page_read(&console->page, i - PARTS);
+        else if (fds[i].revents && i >= PAGE)
+            page_read(&console->page, i - PAGE);
     }
     /* Keys come before news, since they were aimed at the rows on the screen. */
-    for (int key; fds[KEYS].revents && !console->is_over && (key = screen_key(&is_pasted));)
-        (is_pasted ? console_paste : console_press)(console, key);
-    if (fds[NEWS].revents)
-        take_news(console, feed);
+    for (int key; fds[KEYS].revents && !console->should_quit && (key = screen_key(&is_pasted));)
+        (is_pasted ? keys_paste : keys_press)(console, key);
+    if (fds[VIEW_CHANGE].revents)
+        load_view(console, subscription);
     if (fds[SIGNALS].revents && read(signal_fd, &signal, sizeof(signal)) > 0)
-        console->is_over |= signal.ssi_signo != SIGWINCH;
-    console->is_over |= (fds[KEYS].revents & ~POLLIN) != 0;
+        console->should_quit |= signal.ssi_signo != SIGWINCH;
+    console->should_quit |= (fds[KEYS].revents & ~POLLIN) != 0;
     return is_urgent;
 }
 
-static bool interact(struct console *console, struct feed *feed, struct error *error)
+static bool interact(struct console *console, struct subscription *subscription,
+                     struct error *error)
 {
     static const int handled[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGWINCH};
     sigset_t signals;
@@ -194,14 +197,15 @@ static bool interact(struct console *console, struct feed *feed, struct error *e
 
     int signal_fd = signalfd(-1, &signals, SFD_CLOEXEC);
 
-    while (!console->is_over) {
+    while (!console->should_quit) {
         draw(console);
 
         int64_t drawn_us = clock_steady_us();
         int64_t until_us = drawn_us + SECOND_US - view_now_us(console->view) % SECOND_US;
 
-        while (!await_change(console, feed, signal_fd, until_us) && clock_steady_us() < until_us)
-            until_us = MIN(until_us, drawn_us + OUTPUT_REST_US);
+        while (!await_change(console, subscription, signal_fd, until_us) &&
+               clock_steady_us() < until_us)
+            until_us = MIN(until_us, drawn_us + OUTPUT_PAUSE_US);
     }
     screen_close();
     close(signal_fd);
@@ -234,21 +238,22 @@ int main(int argc, char **argv)
     take_size(values, COLUMNS, CONSOLE_LEAST_COLUMNS, MOST_COLUMNS, &size.columns);
     crypto_start();
 
-    struct feed *feed = feed_open(&error);
+    struct subscription *subscription = subscription_open(&error);
 
-    if (!feed)
+    if (!subscription)
         die("%s", error.text);
-    console.user = feed_member(feed)->identity.holder->name;
-    console.site = feed_member(feed)->identity.site->name;
-    console.is_operator = feed_member(feed)->identity.holder->role == ROLE__ROLE_OPERATOR;
-    take_news(&console, feed);
+    console.user = subscription_member(subscription)->identity.holder->name;
+    console.site = subscription_member(subscription)->identity.site->name;
+    console.is_operator =
+        subscription_member(subscription)->identity.holder->role == ROLE__ROLE_OPERATOR;
+    load_view(&console, subscription);
 
     bool is_done = values[ONCE] || values[JSON]
-                       ? print_once(&console, feed, size, values[JSON] != NULL, &error)
-                       : interact(&console, feed, &error);
+                       ? print_once(&console, subscription, size, values[JSON] != NULL, &error)
+                       : interact(&console, subscription, &error);
 
     console_free(&console);
-    feed_close(feed);
+    subscription_close(subscription);
     if (!is_done)
         die("%s", error.text);
     return menu_finish(EXIT_SUCCESS);

@@ -13,8 +13,8 @@ enum {
 
 void page_close(struct page *page)
 {
-    for (int i = 0; i < PAGE_PARTS; i++)
-        subcommand_free(&page->parts[i]);
+    for (int i = 0; i < PAGE_COMMANDS; i++)
+        subcommand_free(&page->commands[i]);
     arena_free(&page->arena);
     VEC_FREE(page->lines);
     *page = (struct page){0};
@@ -25,7 +25,7 @@ void page_show_text(struct page *page, const char *title, const char *text)
     page_close(page);
     page->kind = PAGE_TEXT;
     snprintf(page->title, sizeof(page->title), "%s", title);
-    buffer_add_text(&page->parts[0].output, text);
+    buffer_add_text(&page->commands[0].output, text);
 }
 
 void page_show_job(struct page *page, uint64_t job_id, const char *ref, bool is_waiting)
@@ -34,8 +34,8 @@ void page_show_job(struct page *page, uint64_t job_id, const char *ref, bool is_
     *page = (struct page){PAGE_JOB, .job_id = job_id};
     snprintf(page->title, sizeof(page->title), "Job %" PRIu64, job_id);
     if (is_waiting)
-        subcommand_start(&page->parts[0], (const char *[]){"why", ref, NULL}, true);
-    subcommand_start(&page->parts[1], (const char *[]){"show", ref, NULL}, true);
+        subcommand_start(&page->commands[0], (const char *[]){"why", ref, NULL}, true);
+    subcommand_start(&page->commands[1], (const char *[]){"show", ref, NULL}, true);
 }
 
 void page_show_log(struct page *page, uint64_t job_id, const char *ref)
@@ -43,12 +43,12 @@ void page_show_log(struct page *page, uint64_t job_id, const char *ref)
     page_close(page);
     *page = (struct page){PAGE_LOG, .job_id = job_id, .follows_end = true};
     snprintf(page->title, sizeof(page->title), "Log of job %" PRIu64, job_id);
-    subcommand_start(&page->parts[0], (const char *[]){"logs", "-f", ref, NULL}, true);
+    subcommand_start(&page->commands[0], (const char *[]){"logs", "-f", ref, NULL}, true);
 }
 
-void page_read(struct page *page, int part)
+void page_read(struct page *page, int command)
 {
-    subcommand_read(&page->parts[part], KEPT_BYTES);
+    subcommand_read(&page->commands[command], KEPT_BYTES);
     page->lines_width = 0;
 }
 
@@ -79,7 +79,7 @@ static const char *plain_line(struct arena *arena, const char *line, size_t len)
 static void add_line(struct page *page, const char *text, int width)
 {
     do {
-        size_t len = fitting_bytes(text, width);
+        size_t len = canvas_fitting_bytes(text, width);
         const char *blank =
             text[len] && page->kind != PAGE_LOG ? memrchr(text, ' ', len + 1) : NULL;
 
@@ -94,9 +94,9 @@ static void wrap(struct page *page, int width)
     arena_free(&page->arena);
     page->lines.len = 0;
     page->lines_width = width;
-    for (int i = 0; i < PAGE_PARTS; i++) {
-        const char *text = buffer_text(&page->parts[i].output),
-                   *end = text + page->parts[i].output.len;
+    for (int i = 0; i < PAGE_COMMANDS; i++) {
+        const char *text = buffer_text(&page->commands[i].output),
+                   *end = text + page->commands[i].output.len;
 
         if (page->lines.len && text < end)
             add_line(page, "", width);
@@ -117,7 +117,7 @@ static size_t last_top(const struct page *page)
 
 bool page_scroll(struct page *page, int key)
 {
-    int64_t top = key_move(key, page->top, last_top(page) + 1, (size_t)page->rows);
+    int64_t top = screen_key_destination(key, page->top, last_top(page) + 1, (size_t)page->rows);
 
     if (top < 0)
         return false;
@@ -148,5 +148,5 @@ void page_draw(struct page *page, struct canvas *canvas, int first_row, int rows
     }
     pen = pen_at(canvas, first_row + 1);
     if (!page->lines.len && page->kind == PAGE_LOG)
-        pen_put(&pen, STYLE_FAINT, page->parts[0].pid ? "Nothing yet." : "It printed nothing.");
+        pen_put(&pen, STYLE_FAINT, page->commands[0].pid ? "Nothing yet." : "It printed nothing.");
 }

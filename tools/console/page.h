@@ -6,7 +6,7 @@
 #include "tools/console/canvas.h"
 
 enum {
-    PAGE_PARTS = 2
+    PAGE_COMMANDS = 2
 };
 
 struct page {
@@ -18,8 +18,8 @@ struct page {
     } kind;
     char title[64];
     uint64_t job_id;
-    uint64_t job_standing; /* a digest of what it was read at */
-    struct subcommand parts[PAGE_PARTS];
+    uint64_t job_digest; /* a digest of what it was read at */
+    struct subcommand commands[PAGE_COMMANDS];
     struct arena arena;
     VEC(const char *) lines;
     int lines_width; /* that they were wrapped to, or 0 if the text has changed since */
@@ -34,7 +34,7 @@ void page_show_job(struct page *page, uint64_t job_id, const char *ref, bool is_
 void page_show_log(struct page *page, uint64_t job_id, const char *ref);
 void page_close(struct page *page);
 
-void page_read(struct page *page, int part);
+void page_read(struct page *page, int command);
 /* Returns whether it was a key of movement. */
 bool page_scroll(struct page *page, int key);
 void page_draw(struct page *page, struct canvas *canvas, int first_row, int rows);

@@ -16,7 +16,7 @@ enum {
 };
 
 static const struct look {
-    short ink, paper;
+    short foreground, background;
     attr_t with_colour, without;
 } looks[STYLE_COUNT] = {
     [STYLE_PLAIN] = {DEFAULT_COLOUR, DEFAULT_COLOUR},
@@ -70,7 +70,7 @@ bool screen_open(struct error *error)
     has_colour = !(no_colour && *no_colour) && has_colors() && start_color() == OK &&
                  use_default_colors() == OK;
     for (int style = 1; has_colour && style < STYLE_COUNT; style++)
-        init_pair((short)style, looks[style].ink, looks[style].paper);
+        init_pair((short)style, looks[style].foreground, looks[style].background);
     return true;
 }
 
@@ -117,7 +117,7 @@ void screen_show(const struct canvas *canvas)
     fflush(stdout);
 }
 
-void screen_forget_keys(void)
+void screen_discard_keys(void)
 {
     flushinp();
     is_pasting = false;
@@ -164,7 +164,7 @@ int screen_key(bool *is_pasted)
     return PRESS_NONE;
 }
 
-int64_t key_move(int key, size_t from, size_t count, size_t page)
+int64_t screen_key_destination(int key, size_t from, size_t count, size_t page)
 {
     int64_t to = (int64_t)from;
 

@@ -31,6 +31,6 @@ void screen_show(const struct canvas *canvas);
 /* Does not wait. A terminal that can will tell which keys were pasted. */
 int screen_key(bool *is_pasted);
 /* Drops what was typed ahead. */
-void screen_forget_keys(void);
+void screen_discard_keys(void);
 /* Where a key of movement leads among `count` places, or -1 if it is no such key. */
-int64_t key_move(int key, size_t from, size_t count, size_t page);
+int64_t screen_key_destination(int key, size_t from, size_t count, size_t page);

@@ -7,17 +7,17 @@
 #include "tools/client/node_order.h"
 #include "tools/print/access.h"
 
-const char *const gpu_mood_names[GPU_MOOD_COUNT] = {"free",   "busy",   "idle",     "foreign",
-                                                    "faulty", "closed", "reserved", "unavailable"};
+const char *const view_gpu_state_names[GPU_STATE_COUNT] = {
+    "free", "busy", "idle", "foreign", "faulty", "closed", "reserved", "unavailable"};
 
 struct view *view_new(void)
 {
     struct view *view = xcalloc(1, sizeof(*view));
 
-    return view_hold(view);
+    return view_retain(view);
 }
 
-struct view *view_hold(struct view *view)
+struct view *view_retain(struct view *view)
 {
     atomic_fetch_add(&view->references, 1);
     return view;
@@ -35,12 +35,12 @@ void view_release(struct view *view)
     free(view);
 }
 
-enum gpu_mood gpu_mood_of(const GpuInfo *gpu)
+enum gpu_state view_gpu_state(const GpuInfo *gpu)
 {
-    static const enum gpu_mood of_access[] = {[ACCESS_FREE] = GPU_FREE,
-                                              [ACCESS_CLOSED] = GPU_CLOSED,
-                                              [ACCESS_RESERVED] = GPU_RESERVED,
-                                              [ACCESS_UNAVAILABLE] = GPU_UNAVAILABLE};
+    static const enum gpu_state of_access[] = {[ACCESS_FREE] = GPU_FREE,
+                                               [ACCESS_CLOSED] = GPU_CLOSED,
+                                               [ACCESS_RESERVED] = GPU_RESERVED,
+                                               [ACCESS_UNAVAILABLE] = GPU_UNAVAILABLE};
     const GpuCondition *condition = gpu->condition;
 
     if (gpu->gpu->faulty)
@@ -72,14 +72,14 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
         struct view_node node = {info, gpus};
 
         for (; gpus < end && strcmp((*gpus)->node, info->name) == 0; gpus++, node.gpu_count++)
-            view->gpus_by_mood[gpu_mood_of(*gpus)]++;
+            view->gpus_by_state[view_gpu_state(*gpus)]++;
         view->gpu_count += node.gpu_count;
         if (info->inventory)
             VEC_PUSH(view->nodes, node);
     }
 }
 
-static int jobs_in_turn(const void *a, const void *b)
+static int jobs_in_queue_order(const void *a, const void *b)
 {
     return job_places_order(*(const struct view_job *const *)a, *(const struct view_job *const *)b);
 }
@@ -93,7 +93,7 @@ void view_order_jobs(struct view *view)
         view->running += view->queue[i]->place.section == SECTION_RUNNING;
     }
     view->waiting = view->jobs.len - view->running;
-    qsort(view->queue, view->jobs.len, sizeof(struct view_job *), jobs_in_turn);
+    qsort(view->queue, view->jobs.len, sizeof(struct view_job *), jobs_in_queue_order);
 }
 
 struct named_user {

@@ -33,7 +33,7 @@ struct view_user {
     uint32_t running, waiting, gpus;
 };
 
-enum gpu_mood {
+enum gpu_state {
     GPU_FREE,
     GPU_BUSY,
     GPU_IDLE, /* allocated, and its driver says that nothing runs */
@@ -42,7 +42,7 @@ enum gpu_mood {
     GPU_CLOSED,   /* it has no job, and its node is drained, set aside or unreachable */
     GPU_RESERVED, /* this and the next are as in tools/print/access.h */
     GPU_UNAVAILABLE,
-    GPU_MOOD_COUNT
+    GPU_STATE_COUNT
 };
 
 /* Texts are as their users wrote them: escape them for wherever they are shown. */
@@ -58,15 +58,15 @@ struct view {
     VEC(struct view_job) jobs;     /* the unfinished, by id */
     const struct view_job **queue; /* the same: the running, the waiting in turn, and the rest */
     bool lacks_jobs;               /* there are many, and the next view will have them */
-    uint64_t running, waiting, gpu_count, gpus_by_mood[GPU_MOOD_COUNT];
+    uint64_t running, waiting, gpu_count, gpus_by_state[GPU_STATE_COUNT];
     uint64_t free_gpus_elsewhere;             /* the free ones at other sites than the viewer's */
     uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* since the broker's start */
 };
 
-extern const char *const gpu_mood_names[GPU_MOOD_COUNT];
+extern const char *const view_gpu_state_names[GPU_STATE_COUNT];
 
 struct view *view_new(void);
-struct view *view_hold(struct view *view);
+struct view *view_retain(struct view *view);
 /* Takes NULL. */
 void view_release(struct view *view);
 
@@ -75,7 +75,7 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list);
 void view_order_jobs(struct view *view);
 void view_set_users(struct view *view, const UserList *users, const LedgerPage *ledger);
 
-enum gpu_mood gpu_mood_of(const GpuInfo *gpu);
+enum gpu_state view_gpu_state(const GpuInfo *gpu);
 /* NULL unless it is unfinished. */
 const struct view_job *view_job(const struct view *view, uint64_t id);
 /* By the broker's clock. */

@@ -10,43 +10,43 @@ enum {
 };
 
 /* Neighbours mostly have the same texts, and then share them. */
-static const char *keep(struct view *view, const char *text, const char *neighbours)
+static const char *copy_text(struct view *view, const char *text, const char *last_copy)
 {
-    return neighbours && strcmp(text, neighbours) == 0 ? neighbours
-                                                       : arena_strdup(&view->arena, text);
+    return last_copy && strcmp(text, last_copy) == 0 ? last_copy : arena_strdup(&view->arena, text);
 }
 
-static void keep_texts(struct view *view, struct view_job *job)
+static void copy_texts(struct view *view, struct view_job *job)
 {
     const struct view_job *last = job > view->jobs.items ? job - 1 : &(struct view_job){0};
 
-    job->user = keep(view, job->user, last->user);
-    job->name = keep(view, job->name, last->name);
-    job->node = keep(view, job->node, last->node);
-    job->gpu_model = keep(view, job->gpu_model, last->gpu_model);
+    job->user = copy_text(view, job->user, last->user);
+    job->name = copy_text(view, job->name, last->name);
+    job->node = copy_text(view, job->node, last->node);
+    job->gpu_model = copy_text(view, job->gpu_model, last->gpu_model);
 }
 
 struct reading {
     struct view *view;
-    const struct view *before;
+    const struct view *previous;
 };
 
 /* A job whose `user` is NULL is yet to be read. */
-static void take_job(void *context, const struct snapshot_job *now)
+static void take_job(void *context, const struct snapshot_job *entry)
 {
-    const struct reading *at = context;
-    struct view *view = at->view;
-    const struct view_job *known = at->before ? view_job(at->before, now->place.id) : NULL;
-    struct view_job job = known && known->stage == now->stage ? *known : (struct view_job){0};
+    const struct reading *reading = context;
+    struct view *view = reading->view;
+    const struct view_job *known =
+        reading->previous ? view_job(reading->previous, entry->place.id) : NULL;
+    struct view_job job = known && known->stage == entry->stage ? *known : (struct view_job){0};
 
-    job.place = now->place;
-    job.stage = now->stage;
-    job.ordinal = now->ordinal;
-    job.priority = now->priority;
-    job.reason = now->reason;
+    job.place = entry->place;
+    job.stage = entry->stage;
+    job.ordinal = entry->ordinal;
+    job.priority = entry->priority;
+    job.reason = entry->reason;
     VEC_PUSH(view->jobs, job);
     if (job.user)
-        keep_texts(view, &view->jobs.items[view->jobs.len - 1]);
+        copy_texts(view, &view->jobs.items[view->jobs.len - 1]);
 }
 
 static void fill_in(struct view *view, const JobInfo *info)
@@ -72,10 +72,10 @@ static void fill_in(struct view *view, const JobInfo *info)
     if (info->record->state !=
         (job->place.section == SECTION_RUNNING ? JOB_STATE__RUNNING : JOB_STATE__PENDING))
         job->stage = UINT32_MAX;
-    keep_texts(view, job);
+    copy_texts(view, job);
 }
 
-static bool read_unknown(struct view *view, struct client *client, struct error *error)
+static bool read_new_jobs(struct view *view, struct client *client, struct error *error)
 {
     uint64_t ids[IDS_PER_QUERY];
     JobQuery query = JOB_QUERY__INIT;
@@ -102,14 +102,14 @@ static bool read_unknown(struct view *view, struct client *client, struct error 
     return is_read;
 }
 
-bool view_read_jobs(struct view *view, const struct view *before, struct client *client,
+bool view_jobs_read(struct view *view, const struct view *previous, struct client *client,
                     struct error *error)
 {
     struct queue_snapshot_reader reader = {&view->arena, false, take_job,
-                                           &(struct reading){view, before}};
+                                           &(struct reading){view, previous}};
     size_t kept = 0;
 
-    if (!client_read_queue_snapshot(client, reader, error) || !read_unknown(view, client, error))
+    if (!client_read_queue_snapshot(client, reader, error) || !read_new_jobs(view, client, error))
         return false;
     /* One may have ended and been pruned in between. */
     VEC_EACH (job, view->jobs)
@@ -120,17 +120,17 @@ bool view_read_jobs(struct view *view, const struct view *before, struct client 
     return true;
 }
 
-void view_copy_jobs(struct view *view, const struct view *before)
+void view_jobs_copy(struct view *view, const struct view *previous)
 {
     const char *reason = NULL;
 
-    VEC_EACH (job, before->jobs) {
+    VEC_EACH (job, previous->jobs) {
         VEC_PUSH(view->jobs, *job);
 
         struct view_job *copy = &view->jobs.items[view->jobs.len - 1];
 
-        keep_texts(view, copy);
-        copy->reason = reason = keep(view, job->reason, reason);
+        copy_texts(view, copy);
+        copy->reason = reason = copy_text(view, job->reason, reason);
     }
     view_order_jobs(view);
 }

@@ -5,6 +5,6 @@
 #include "tools/view/view.h"
 
 /* `before` may be NULL. */
-bool view_read_jobs(struct view *view, const struct view *before, struct client *client,
+bool view_jobs_read(struct view *view, const struct view *previous, struct client *client,
                     struct error *error);
-void view_copy_jobs(struct view *view, const struct view *before);
+void view_jobs_copy(struct view *view, const struct view *previous);

@@ -13,7 +13,7 @@ static json_t *json_of_view_gpu(const GpuInfo *gpu)
     json_set(out, "index", json_integer(gpu->gpu->index));
     json_set(out, "uuid", json_text_or_null(gpu->gpu->uuid));
     json_set(out, "model", json_text_or_null(gpu->gpu->model));
-    json_set(out, "state", json_string(gpu_mood_names[gpu_mood_of(gpu)]));
+    json_set(out, "state", json_string(view_gpu_state_names[view_gpu_state(gpu)]));
     json_set(out, "job", json_count_or_null(gpu->job_id));
     json_set(out, "user", json_text_or_null(gpu->user));
     json_set(out, "percent", json_of_sample(condition ? condition->percent : -1));
@@ -60,35 +60,36 @@ static json_t *json_of_view_job(const struct view_job *job)
     return out;
 }
 
-static bool is_sought(const struct view_job *job, const char *sought)
+static bool matches_search(const struct view_job *job, const char *search)
 {
     char id[24];
 
-    if (strcasestr(job->user, sought) || strcasestr(job->name, sought) ||
-        strcasestr(job->node, sought))
+    if (strcasestr(job->user, search) || strcasestr(job->name, search) ||
+        strcasestr(job->node, search))
         return true;
     snprintf(id, sizeof(id), "%" PRIu64, job->place.id);
-    return strstr(id, sought) != NULL;
+    return strstr(id, search) != NULL;
 }
 
-json_t *json_of_view(const struct view *view, const char *sought, size_t most_jobs)
+json_t *view_json_build(const struct view *view, const char *search, size_t most_jobs)
 {
     json_t *out = json_object(), *nodes = json_array(), *jobs = json_array(),
-           *moods = json_object();
+           *gpu_counts = json_object();
     size_t found = 0;
 
     VEC_EACH (node, view->nodes)
         json_array_append_new(nodes, json_of_view_node(node));
     for (size_t i = 0; i < view->jobs.len; i++)
-        if (is_sought(view->queue[i], sought) && found++ < most_jobs)
+        if (matches_search(view->queue[i], search) && found++ < most_jobs)
             json_array_append_new(jobs, json_of_view_job(view->queue[i]));
-    for (int mood = 0; mood < GPU_MOOD_COUNT; mood++)
-        json_set(moods, gpu_mood_names[mood], json_integer((json_int_t)view->gpus_by_mood[mood]));
+    for (int state = 0; state < GPU_STATE_COUNT; state++)
+        json_set(gpu_counts, view_gpu_state_names[state],
+                 json_integer((json_int_t)view->gpus_by_state[state]));
     json_set(out, "now", json_of_time(view_now_us(view)));
     json_set(out, "warning", json_text_or_null(view->warning));
     json_set(out, "running", json_integer((json_int_t)view->running));
     json_set(out, "waiting", json_integer((json_int_t)view->waiting));
-    json_set(out, "gpus", moods);
+    json_set(out, "gpus", gpu_counts);
     json_set(out, "free_gpus_elsewhere", json_integer((json_int_t)view->free_gpus_elsewhere));
     json_set(out, "nodes", nodes);
     json_set(out, "jobs_found", json_integer((json_int_t)found));

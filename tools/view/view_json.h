@@ -5,4 +5,4 @@
 #include "tools/view/view.h"
 
 /* With the first jobs whose id, user, name or node contains `sought`, in any case. */
-json_t *json_of_view(const struct view *view, const char *sought, size_t most_jobs);
+json_t *view_json_build(const struct view *view, const char *search, size_t most_jobs);

@@ -9,7 +9,7 @@
 
 enum {
     /* However many look at the page, a long history is read only a twentieth of the time. */
-    REST_PER_WORK = 20,
+    PAUSE_PER_WORK = 20,
     NOON = 12
 };
 
@@ -20,7 +20,7 @@ void history_start(struct history *history)
 
 void history_free(struct history *history)
 {
-    buffer_free(&history->last_answer);
+    buffer_free(&history->cached_json);
 }
 
 static struct short_text day_before(uint32_t days)
@@ -36,7 +36,7 @@ static struct short_text day_before(uint32_t days)
     return text;
 }
 
-static bool read_afresh(struct history *history, uint32_t days)
+static bool read_usage(struct history *history, uint32_t days)
 {
     struct short_text first = day_before(days - 1);
     int64_t began_us = clock_steady_us();
@@ -52,11 +52,11 @@ static bool read_afresh(struct history *history, uint32_t days)
     bool is_read = !child.has_failed;
 
     if (is_read) {
-        buffer_truncate(&history->last_answer, 0);
-        buffer_printf(&history->last_answer, "{\"first_day\": \"%s\", \"days\": %u, \"rows\": %s}",
+        buffer_truncate(&history->cached_json, 0);
+        buffer_printf(&history->cached_json, "{\"first_day\": \"%s\", \"days\": %u, \"rows\": %s}",
                       first.text, days, buffer_text(&child.output));
-        history->last_days = days;
-        history->fresh_until_us = began_us + REST_PER_WORK * (clock_steady_us() - began_us);
+        history->cached_days = days;
+        history->fresh_until_us = began_us + PAUSE_PER_WORK * (clock_steady_us() - began_us);
     }
     if (!is_read)
         history->failed_us = clock_steady_us();
@@ -71,11 +71,11 @@ bool history_write(struct history *history, uint32_t days, struct buffer *out, s
     pthread_mutex_lock(&history->lock);
 
     /* Those who queued behind a failure share it. */
-    bool is_read = (days == history->last_days && clock_steady_us() < history->fresh_until_us) ||
-                   (history->failed_us < asked_us && read_afresh(history, days));
+    bool is_read = (days == history->cached_days && clock_steady_us() < history->fresh_until_us) ||
+                   (history->failed_us < asked_us && read_usage(history, days));
 
     if (is_read)
-        buffer_add(out, history->last_answer.data, history->last_answer.len);
+        buffer_add(out, history->cached_json.data, history->cached_json.len);
     pthread_mutex_unlock(&history->lock);
     return is_read ||
            FAIL(error, "the broker did not report the usage; 'gpool web' has logged why");

@@ -13,8 +13,8 @@ enum {
 
 struct history {
     pthread_mutex_t lock;
-    struct buffer last_answer;
-    uint32_t last_days;
+    struct buffer cached_json;
+    uint32_t cached_days;
     int64_t fresh_until_us, failed_us;
 };
 

@@ -96,7 +96,7 @@ int main(int argc, char **argv)
     if (!address_parse(values[LISTEN], &address, &error))
         usage_bad_value(&usage, LISTEN, &error);
     crypto_start();
-    if (!(server.feed = feed_open(&error)))
+    if (!(server.subscription = subscription_open(&error)))
         die("%s", error.text);
 
     int stop_fd = daemon_stop_signals(), fd = listen_at(&address, &error);
@@ -109,7 +109,7 @@ int main(int argc, char **argv)
             continue;
         server_stop(&server);
     }
-    feed_close(server.feed);
+    subscription_close(server.subscription);
     if (!serves)
         die("%s", error.text);
     return EXIT_SUCCESS;

@@ -62,15 +62,15 @@ static void write_nodes(struct buffer *out, const struct view *view)
                           "GPUs by state. Idle ones are allocated, but unused. Free ones would "
                           "start a job of the user who runs gpool web.");
     VEC_EACH (node, view->nodes) {
-        unsigned counts[GPU_MOOD_COUNT] = {0};
+        unsigned counts[GPU_STATE_COUNT] = {0};
 
         for (size_t i = 0; i < node->gpu_count; i++)
-            counts[gpu_mood_of(node->gpus[i])]++;
-        for (int mood = 0; node->gpu_count && mood < GPU_MOOD_COUNT; mood++)
+            counts[view_gpu_state(node->gpus[i])]++;
+        for (int state = 0; node->gpu_count && state < GPU_STATE_COUNT; state++)
             sample(family,
                    LABELS("site", node->info->site, "node", node->info->name, "state",
-                          gpu_mood_names[mood]),
-                   counts[mood]);
+                          view_gpu_state_names[state]),
+                   counts[state]);
     }
 }
 
@@ -102,7 +102,7 @@ static void write_readings(struct family family, const struct view *view,
                        reading(*gpu));
 }
 
-static void write_holders(struct family family, const struct view *view)
+static void write_gpu_jobs(struct family family, const struct view *view)
 {
     VEC_EACH (node, view->nodes)
         for (GpuInfo **gpu = node->gpus; gpu < node->gpus + node->gpu_count; gpu++) {
@@ -157,6 +157,6 @@ void metrics_write(struct buffer *out, const struct view *view)
                    used_bytes);
     write_readings(family_start(out, "gpu_memory_bytes", "All of a GPU's memory."), view,
                    all_bytes);
-    write_holders(family_start(out, "gpu_job_info", "The job that holds a GPU."), view);
+    write_gpu_jobs(family_start(out, "gpu_job_info", "The job that holds a GPU."), view);
     write_jobs(out, view);
 }

@@ -13,7 +13,7 @@ enum {
     MOST_CONNECTIONS = 512,
     IDLE_S = 20,
     MOST_JOBS = 200,
-    USUAL_DAYS = 30
+    DEFAULT_DAYS = 30
 };
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -48,11 +48,11 @@ static void get_page(struct server *server, struct MHD_Connection *connection, s
 
 static void get_grid(struct server *server, struct MHD_Connection *connection, struct reply *reply)
 {
-    struct error trouble;
-    struct view *view = feed_view(server->feed, &trouble);
-    json_t *grid = json_of_view(view, argument(connection, "find"), MOST_JOBS);
+    struct error stale_reason;
+    struct view *view = subscription_view(server->subscription, &stale_reason);
+    json_t *grid = view_json_build(view, argument(connection, "find"), MOST_JOBS);
 
-    json_set(grid, "trouble", json_text_or_null(trouble.text));
+    json_set(grid, "trouble", json_text_or_null(stale_reason.text));
     json_add_to(&reply->body, grid);
     view_release(view);
 }
@@ -60,7 +60,7 @@ static void get_grid(struct server *server, struct MHD_Connection *connection, s
 static void get_usage(struct server *server, struct MHD_Connection *connection, struct reply *reply)
 {
     const char *text = argument(connection, "days");
-    uint32_t days = USUAL_DAYS;
+    uint32_t days = DEFAULT_DAYS;
     struct error error;
 
     if (*text && !parse_count(text, 1, HISTORY_MOST_DAYS, &days, &error)) {
@@ -74,11 +74,11 @@ static void get_usage(struct server *server, struct MHD_Connection *connection, 
 static void get_metrics(struct server *server, struct MHD_Connection *connection,
                         struct reply *reply)
 {
-    struct error trouble;
-    struct view *view = feed_view(server->feed, &trouble);
+    struct error stale_reason;
+    struct view *view = subscription_view(server->subscription, &stale_reason);
 
     (void)connection;
-    metrics_write(&reply->body, *trouble.text ? NULL : view);
+    metrics_write(&reply->body, *stale_reason.text ? NULL : view);
     view_release(view);
 }
 
@@ -91,7 +91,7 @@ static bool has_token(struct MHD_Connection *connection)
                             ? header + strlen(scheme)
                             : argument(connection, "token");
 
-    return web_token_admits(given);
+    return web_token_is_valid(given);
 }
 
 static void route(struct server *server, struct MHD_Connection *connection, const char *path,
@@ -146,9 +146,9 @@ static enum MHD_Result send_reply(const struct server *server, struct MHD_Connec
 }
 
 /* A reply to the first call for a request ends its connection, which suits only a refusal. */
-static enum MHD_Result answer(void *context, struct MHD_Connection *connection, const char *path,
-                              const char *method, const char *version, const char *upload,
-                              size_t *upload_size, void **request)
+static enum MHD_Result handle_request(void *context, struct MHD_Connection *connection,
+                                      const char *path, const char *method, const char *version,
+                                      const char *upload, size_t *upload_size, void **request)
 {
     struct server *server = context;
     struct reply reply = {0};
@@ -176,10 +176,11 @@ bool server_start(struct server *server, int fd, struct error *error)
     assets_assemble(&server->page, &server->policy);
     history_start(&server->history);
     json_object_seed(0);
-    server->daemon = MHD_start_daemon(
-        MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL, NULL, answer, server,
-        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_END);
+    server->daemon =
+        MHD_start_daemon(MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD, 0, NULL,
+                         NULL, handle_request, server, MHD_OPTION_LISTEN_SOCKET, fd,
+                         MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+                         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_S, MHD_OPTION_END);
     return server->daemon || FAIL(error, "libmicrohttpd cannot start its thread");
 }
 

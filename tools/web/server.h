@@ -1,11 +1,11 @@
 /* The routes. All of them only read, and each needs the token. */
 #pragma once
 
-#include "tools/view/feed.h"
+#include "tools/view/subscription.h"
 #include "tools/web/history.h"
 
 struct server {
-    struct feed *feed;
+    struct subscription *subscription;
     struct buffer page, policy;
     struct history history;
     struct MHD_Daemon *daemon;

@@ -36,7 +36,7 @@ bool web_token_get(struct web_token *token, bool wants_new, struct error *error)
     return file_write(token_path().text, token->text, WEB_TOKEN_LENGTH, error);
 }
 
-bool web_token_admits(const char *given)
+bool web_token_is_valid(const char *given)
 {
     struct web_token token;
     struct error error;

@@ -14,4 +14,4 @@ struct web_token {
 /* Makes one if there is none, or if a new one is wanted. */
 bool web_token_get(struct web_token *token, bool wants_new, struct error *error);
 /* By the file as it is now, so that a new token ends the old one in every server. */
-bool web_token_admits(const char *given);
+bool web_token_is_valid(const char *given);

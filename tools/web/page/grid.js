@@ -53,7 +53,8 @@ function jobRow(job, now) {
 }
 
 function showGrid(grid) {
-  const moods = Object.entries(grid.gpus), all = moods.reduce((sum, [, number]) => sum + number, 0);
+  const states = Object.entries(grid.gpus);
+  const all = states.reduce((sum, [, number]) => sum + number, 0);
   const map = grid.nodes.flatMap((node, place) =>
     node.site === grid.nodes[place - 1]?.site ? [nodeRow(node)]
       : [html("h3", {}, `Site ${node.site}`), nodeRow(node)]);
@@ -62,8 +63,8 @@ function showGrid(grid) {
   byId("totals").textContent = `${grid.gpus.free} of ${count(all, "GPU")} free${elsewhere} · ` +
     `${count(grid.running, "job")} running · ${grid.waiting.toLocaleString("en")} waiting`;
   document.title = `${grid.gpus.free} free · gpool`;
-  show(byId("moods"), moods.filter(([, number]) => number).map(([mood, number]) =>
-    html("span", {class: mood}, html("i", {}), `${number} ${mood}`)));
+  show(byId("gpu-states"), states.filter(([, number]) => number).map(([state, number]) =>
+    html("span", {class: state}, html("i", {}), `${number} ${state}`)));
   show(byId("map"), map.length ? map : [html("p", {class: "note"}, "No node has joined.")]);
   show(byId("queue"), grid.jobs.map(job => jobRow(job, grid.now)));
   byId("queue-note").textContent =

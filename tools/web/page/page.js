@@ -9,10 +9,10 @@ function showTrouble(text, isStale) {
 }
 
 // Returns a function that asks at once. An answer that a later question has overtaken is dropped.
-function keepAsking(pathOf, pauseMs, take, fail) {
+function poll(pathOf, pauseMs, onReply, onFailure) {
   let timer, latest = 0;
 
-  async function ask() {
+  async function refresh() {
     const number = ++latest;
     clearTimeout(timer);
     try {
@@ -20,20 +20,20 @@ function keepAsking(pathOf, pauseMs, take, fail) {
         headers: {Authorization: `Bearer ${token}`}, signal: AbortSignal.timeout(60000),
       }).catch(() => { throw new Error("gpool web does not answer"); });
       if (!reply.ok) throw new Error((await reply.text()).trim());
-      const answer = await reply.json();
-      if (number === latest) take(answer);
+      const body = await reply.json();
+      if (number === latest) onReply(body);
     } catch (error) {
-      if (number === latest) fail(error.message);
+      if (number === latest) onFailure(error.message);
     }
-    if (number === latest && !document.hidden) timer = setTimeout(ask, pauseMs);
+    if (number === latest && !document.hidden) timer = setTimeout(refresh, pauseMs);
   }
 
-  document.addEventListener("visibilitychange", ask);
-  ask();
-  return ask;
+  document.addEventListener("visibilitychange", refresh);
+  refresh();
+  return refresh;
 }
 
-byId("find").addEventListener("input", keepAsking(
+byId("find").addEventListener("input", poll(
   () => `api/grid?find=${encodeURIComponent(byId("find").value.trim())}`, 1000,
   grid => {
     showGrid(grid);
@@ -41,6 +41,6 @@ byId("find").addEventListener("input", keepAsking(
   },
   cause => showTrouble(cause, true)));
 
-byId("days").addEventListener("change", keepAsking(
+byId("days").addEventListener("change", poll(
   () => `api/usage?days=${byId("days").value}`, 30000, showUsage,
   cause => { byId("usage-note").textContent = plain(cause); }));

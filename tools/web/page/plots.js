@@ -43,7 +43,7 @@ function plot(title, unit, usage, series, amountOf) {
     const total = [...amounts.values()].reduce((sum, amount) => sum + amount, 0);
     const key = html("span", {}, html("i", {}), `${each.name} ${figure(total)}`);
 
-    key.style.setProperty("--mood", each.colour);
+    key.style.setProperty("--colour", each.colour);
     if (total > 0) keys.push(key);
     for (const [day, amount] of amounts) {
       stacked.set(day, (stacked.get(day) ?? 0) + amount);

@@ -4,7 +4,7 @@
 
 #include "base/parse/units.h"
 #include "base/text.h"
-#include "tools/console/topic.h"
+#include "tools/console/tab.h"
 #include "tools/print/access.h"
 #include "tools/print/json.h"
 
@@ -23,14 +23,14 @@ enum {
     WORD_CELL = 6,
     USER_CELL = 11,
     WIDEST_CELL = 18,
-    USUAL_GPUS = 8
+    LEAST_MAP_CELLS = 8
 };
 
 static const struct column columns[COLUMN_COUNT] = {
     {"SITE", 4},  {"NODE", 7},       {"STATE", 7},
-    {"MODEL", 7}, {">FREE", 0, 100}, {"GPUS", USUAL_GPUS *WORD_CELL}};
+    {"MODEL", 7}, {">FREE", 0, 100}, {"GPUS", LEAST_MAP_CELLS *WORD_CELL}};
 
-const enum style gpu_mood_styles[GPU_MOOD_COUNT] = {STYLE_GOOD,    STYLE_BUSY,  STYLE_IDLE,
+const enum style tab_gpu_styles[GPU_STATE_COUNT] = {STYLE_GOOD,    STYLE_BUSY,  STYLE_IDLE,
                                                     STYLE_FOREIGN, STYLE_ALARM, STYLE_FAINT,
                                                     STYLE_FAINT,   STYLE_FAINT};
 
@@ -39,7 +39,7 @@ static size_t count(const struct view *view)
     return view->nodes.len;
 }
 
-const char *short_model(const char *model)
+const char *tab_short_model(const char *model)
 {
     static const char *const makers[] = {"NVIDIA ", "GeForce ", "Tesla "};
 
@@ -65,35 +65,36 @@ static struct value value(const struct view *view, size_t item, int column, stru
                                                : STYLE_PLAIN};
     for (size_t i = 0; i < node->gpu_count; i++) {
         const GpuInfo *gpu = node->gpus[i];
-        enum gpu_mood mood = gpu_mood_of(gpu);
+        enum gpu_state state = view_gpu_state(gpu);
 
-        free_gpus += mood == GPU_FREE;
+        free_gpus += state == GPU_FREE;
         /* The map's words are never shown, and serve to find it. */
         if (column == MAP)
-            words = arena_printf(scratch, "%s %s %s", words, gpu_mood_names[mood], gpu->user);
-        if (column == MODEL && (!i || strcmp(gpu->gpu->model, node->gpus[i - 1]->gpu->model) != 0))
             words =
-                arena_printf(scratch, "%s%s%s", words, i ? "," : "", short_model(gpu->gpu->model));
+                arena_printf(scratch, "%s %s %s", words, view_gpu_state_names[state], gpu->user);
+        if (column == MODEL && (!i || strcmp(gpu->gpu->model, node->gpus[i - 1]->gpu->model) != 0))
+            words = arena_printf(scratch, "%s%s%s", words, i ? "," : "",
+                                 tab_short_model(gpu->gpu->model));
     }
     return column == FREE ? (struct value){VALUE_NUMBER, .number = free_gpus} : text_value(words);
 }
 
 static uint64_t identity(const struct view *view, size_t item)
 {
-    return identity_of_name(view->nodes.items[item].info->name);
+    return text_hash(view->nodes.items[item].info->name);
 }
 
-static size_t spots(const struct view *view, size_t item)
+static size_t map_cell_count(const struct view *view, size_t item)
 {
     return view->nodes.items[item].gpu_count;
 }
 
-static struct subject subject(const struct view *view, size_t item, size_t spot)
+static struct subject subject(const struct view *view, size_t item, size_t map_cell)
 {
     const struct view_node *node = &view->nodes.items[item];
 
-    return (struct subject){spot < node->gpu_count ? node->gpus[spot]->job_id : 0, node->info->name,
-                            node->info->site};
+    return (struct subject){map_cell < node->gpu_count ? node->gpus[map_cell]->job_id : 0,
+                            node->info->name, node->info->site};
 }
 
 static void describe_gpu(const struct view *view, const GpuInfo *gpu, const char *note,
@@ -102,7 +103,8 @@ static void describe_gpu(const struct view *view, const GpuInfo *gpu, const char
     const GpuCondition *condition = gpu->condition;
     const struct view_job *job = view_job(view, gpu->job_id);
 
-    pen_print(pen, STYLE_STRONG, "GPU %u %s", gpu->gpu->index, gpu_mood_names[gpu_mood_of(gpu)]);
+    pen_print(pen, STYLE_STRONG, "GPU %u %s", gpu->gpu->index,
+              view_gpu_state_names[view_gpu_state(gpu)]);
     if (*note)
         pen_print(pen, STYLE_PLAIN, " (%s)", note);
     if (condition && *condition->fault)
@@ -119,13 +121,14 @@ static void describe_gpu(const struct view *view, const GpuInfo *gpu, const char
     if (gpu->job_id)
         pen_print(pen, STYLE_PLAIN, ", job %" PRIu64 " of %s (%s)", gpu->job_id, gpu->user,
                   job ? job->name : "");
-    pen_print(pen, STYLE_FAINT, "  %s", short_model(gpu->gpu->model));
+    pen_print(pen, STYLE_FAINT, "  %s", tab_short_model(gpu->gpu->model));
 }
 
-static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+static void describe(const struct view *view, size_t item, size_t map_cell, struct pen *pen)
 {
     const struct view_node *node = &view->nodes.items[item];
-    const Access *access = spot < node->gpu_count ? node->gpus[spot]->access : node->info->access;
+    const Access *access =
+        map_cell < node->gpu_count ? node->gpus[map_cell]->access : node->info->access;
     struct arena arena = {0};
     /* A closed node's reason comes first in any case. */
     const char *note = access_state_of(access) == ACCESS_CLOSED ? "" : access_note(&arena, access);
@@ -133,8 +136,8 @@ static void describe(const struct view *view, size_t item, size_t spot, struct p
     pen_print(pen, STYLE_STRONG, "%s: ", node->info->name);
     if (*node->info->reason)
         pen_print(pen, STYLE_PLAIN, "%s; ", node->info->reason);
-    if (spot < node->gpu_count)
-        describe_gpu(view, node->gpus[spot], note, pen);
+    if (map_cell < node->gpu_count)
+        describe_gpu(view, node->gpus[map_cell], note, pen);
     else
         pen_print(pen, STYLE_PLAIN, "%u of %u cores free%s%s", node->info->free_cpus,
                   node->info->inventory->cpus, *note ? "; " : "", note);
@@ -152,33 +155,33 @@ static const char *memory_gauge(const GpuInfo *gpu)
 }
 
 /* Each mood has a word and a letter of its own, so that none depends on colour. */
-static void draw_gpu(const GpuInfo *gpu, enum gpu_mood mood, enum style style, struct pen pen)
+static void draw_gpu(const GpuInfo *gpu, enum gpu_state state, enum style style, struct pen pen)
 {
-    static const char *const words[GPU_MOOD_COUNT] = {"free", "busy", "idle", "FRGN",
-                                                      "FAIL", "off",  "resv", "n/a"};
-    static const char *const letters[GPU_MOOD_COUNT] = {".", "#", "i", "F", "X", "-", "r", "n"};
+    static const char *const words[GPU_STATE_COUNT] = {"free", "busy", "idle", "FRGN",
+                                                       "FAIL", "off",  "resv", "n/a"};
+    static const char *const letters[GPU_STATE_COUNT] = {".", "#", "i", "F", "X", "-", "r", "n"};
     const GpuCondition *condition = gpu->condition;
     bool needs_options = gpu->access && *gpu->access->needs;
     int width = pen_room(&pen) + 1;
 
     pen_paint(pen, style);
     if (width < WORD_CELL) {
-        pen_put(&pen, style, needs_options ? "+" : letters[mood]);
+        pen_put(&pen, style, needs_options ? "+" : letters[state]);
         return;
     }
-    if (mood == GPU_BUSY && condition && condition->percent >= 0)
+    if (state == GPU_BUSY && condition && condition->percent >= 0)
         pen_print(&pen, style, "%3" PRId64 "%%", MIN(condition->percent, 100));
     else
-        pen_print(&pen, style, "%-4s", words[mood]);
-    pen_put(&pen, style, mood != GPU_FREE ? memory_gauge(gpu) : needs_options ? "+" : " ");
-    if (width >= USER_CELL && (gpu->job_id || mood == GPU_FOREIGN))
+        pen_print(&pen, style, "%-4s", words[state]);
+    pen_put(&pen, style, state != GPU_FREE ? memory_gauge(gpu) : needs_options ? "+" : " ");
+    if (width >= USER_CELL && (gpu->job_id || state == GPU_FOREIGN))
         pen_print(&pen, style, " %s", gpu->job_id ? gpu->user : condition->foreign[0]->account);
 }
 
-static void picture(const struct view *view, size_t item, size_t spot, struct pen *pen)
+static void draw_map(const struct view *view, size_t item, size_t map_cell, struct pen *pen)
 {
     const struct view_node *node = &view->nodes.items[item];
-    int width = pen_room(pen) / (int)MAX(node->gpu_count, USUAL_GPUS);
+    int width = pen_room(pen) / (int)MAX(node->gpu_count, LEAST_MAP_CELLS);
 
     width = width >= USER_CELL   ? MIN(width, WIDEST_CELL)
             : width >= WORD_CELL ? WORD_CELL
@@ -187,29 +190,31 @@ static void picture(const struct view *view, size_t item, size_t spot, struct pe
     size_t fitting = (size_t)(pen_room(pen) / width);
     /* Where they do not all fit, the last place says that there are more. */
     size_t shown = fitting >= node->gpu_count ? node->gpu_count : MAX(fitting, 2) - 1;
-    size_t first = spot < node->gpu_count ? spot - spot % shown : 0;
+    size_t first = map_cell < node->gpu_count ? map_cell - map_cell % shown : 0;
 
     for (size_t i = first; i < MIN(first + shown, node->gpu_count); i++) {
-        enum gpu_mood mood = gpu_mood_of(node->gpus[i]);
+        enum gpu_state state = view_gpu_state(node->gpus[i]);
 
-        draw_gpu(node->gpus[i], mood, i == spot ? STYLE_CHOSEN : gpu_mood_styles[mood],
-                 pen_take(pen, width - 1));
-        pen_take(pen, 1);
+        draw_gpu(node->gpus[i], state, i == map_cell ? STYLE_CHOSEN : tab_gpu_styles[state],
+                 pen_split(pen, width - 1));
+        pen_split(pen, 1);
     }
     pen_put(pen, STYLE_STRONG, shown < node->gpu_count ? "…" : "");
 }
 
-const struct topic topic_gpus = {
-    "GPUs",
-    "←→ GPU  Enter job",
-    "d drain  r resume  i invite",
-    "No node has joined. An operator gets a token for one with: gpool admin invite worker",
-    columns,
-    COLUMN_COUNT,
-    count,
-    value,
-    identity,
-    subject,
-    describe,
-    spots,
-    picture};
+const struct tab tab_gpus = {
+    .title = "GPUs",
+    .hints = "←→ GPU  Enter job",
+    .operator_hints = "d drain  r resume  i invite",
+    .when_empty =
+        "No node has joined. An operator gets a token for one with: gpool admin invite worker",
+    .columns = columns,
+    .column_count = COLUMN_COUNT,
+    .count = count,
+    .value = value,
+    .identity = identity,
+    .subject = subject,
+    .describe = describe,
+    .map_cell_count = map_cell_count,
+    .draw_map = draw_map,
+};

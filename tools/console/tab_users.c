@@ -3,7 +3,7 @@
 
 #include "base/parse/units.h"
 #include "proto/model/money.h"
-#include "tools/console/topic.h"
+#include "tools/console/tab.h"
 
 enum {
     USER,
@@ -28,7 +28,7 @@ static size_t count(const struct view *view)
 }
 
 /* The default one, or else the first that they may use. */
-static const QosInfo *usual_qos(const struct view *view, const UserInfo *user)
+static const QosInfo *default_qos(const struct view *view, const UserInfo *user)
 {
     const QosInfo *found = NULL;
 
@@ -94,47 +94,49 @@ static struct value value(const struct view *view, size_t item, int column, stru
     case BALANCE:
         return balance_of(user);
     default:
-        return text_value(info ? limits_of(usual_qos(view, info), scratch) : "");
+        return text_value(info ? limits_of(default_qos(view, info), scratch) : "");
     }
 }
 
 static uint64_t identity(const struct view *view, size_t item)
 {
-    return identity_of_name(view->users.items[item].name);
+    return text_hash(view->users.items[item].name);
 }
 
-static struct subject subject(const struct view *view, size_t item, size_t spot)
+static struct subject subject(const struct view *view, size_t item, size_t map_cell)
 {
     const struct view_user *user = &view->users.items[item];
 
-    (void)spot;
+    (void)map_cell;
     return (struct subject){.user = user->name, .account = user->info ? user->info->account : NULL};
 }
 
-static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+static void describe(const struct view *view, size_t item, size_t map_cell, struct pen *pen)
 {
     const struct view_user *user = &view->users.items[item];
     struct arena scratch = {0};
 
-    (void)spot;
+    (void)map_cell;
     pen_print(pen, STYLE_STRONG, "%s%s", user->name, user->info ? ": " : "");
     if (user->info)
         pen_print(pen, STYLE_PLAIN, "%slimits: %s", user->info->is_operator ? "operator; " : "",
-                  limits_of(usual_qos(view, user->info), &scratch));
+                  limits_of(default_qos(view, user->info), &scratch));
     if (user->balance)
         pen_print(pen, STYLE_PLAIN, "; %s left",
                   money_label(balance_of(user).number, view->rules->currency).text);
     arena_free(&scratch);
 }
 
-const struct topic topic_users = {"Users",
-                                  "Enter jobs",
-                                  "$ credit  i invite",
-                                  "There is nobody.",
-                                  columns,
-                                  COLUMN_COUNT,
-                                  count,
-                                  value,
-                                  identity,
-                                  subject,
-                                  describe};
+const struct tab tab_users = {
+    .title = "Users",
+    .hints = "Enter jobs",
+    .operator_hints = "$ credit  i invite",
+    .when_empty = "There is nobody.",
+    .columns = columns,
+    .column_count = COLUMN_COUNT,
+    .count = count,
+    .value = value,
+    .identity = identity,
+    .subject = subject,
+    .describe = describe,
+};

@@ -1,17 +1,17 @@
-/* What an operator can do. Each is a command of `gpool`, which the broker checks like any other. */
+#include "tools/console/action.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "proto/model/names.h"
-#include "tools/console/console.h"
 #include "tools/console/screen.h"
 
 enum {
     MOST_WORDS = 16,
     KEPT_BYTES = 1 << 16,
     /* A key may have been meant for a row that went this long ago. */
-    DOUBT_US = 3 * SECOND_US
+    ROW_GONE_US = 3 * SECOND_US
 };
 
 enum target {
@@ -28,9 +28,9 @@ static const struct action {
     const char *verb, *done;  /* each followed by the subject */
     const char *value;        /* to ask for, or NULL */
     const char *value_option; /* that takes the value, which may then be empty */
-    bool needs_consent;
+    bool needs_confirmation;
 } actions[] = {
-    {'c', ON_JOB, "cancel", "Cancel", "Cancelled", .needs_consent = true},
+    {'c', ON_JOB, "cancel", "Cancel", "Cancelled", .needs_confirmation = true},
     {'h', ON_JOB, "hold", "Hold", "Held"},
     {'r', ON_NODE, "admin resume", "Resume", "Resumed"},
     {'r', ON_JOB, "release", "Release", "Released"},
@@ -40,18 +40,6 @@ static const struct action {
     {'$', ON_ACCOUNT, "admin credit", "Credit", "Credited", "amount", NULL, true},
     {'i', ON_GRID, "admin invite", "Invite", "Invitation", "user NAME, worker or site NAME"},
 };
-
-struct short_text job_ref(const struct view *view, uint64_t job_id)
-{
-    const struct view_job *job = view_job(view, job_id);
-    struct short_text ref;
-
-    if (job && job->group_id == job_id)
-        snprintf(ref.text, sizeof(ref.text), "%" PRIu64 "_%u", job_id, job->index);
-    else
-        snprintf(ref.text, sizeof(ref.text), "%" PRIu64, job_id);
-    return ref;
-}
 
 /* A group's ids follow each other. */
 static bool has_siblings(const struct view *view, const struct view_job *job)
@@ -73,7 +61,7 @@ static bool is_lent_to(const struct console *console, const struct view_job *job
     return false;
 }
 
-static void aim_at_job(struct console *console, const struct view_job *job)
+static void set_job_operand(struct console *console, const struct view_job *job)
 {
     struct dialog *dialog = &console->dialog;
 
@@ -84,11 +72,11 @@ static void aim_at_job(struct console *console, const struct view_job *job)
         return;
     }
     snprintf(dialog->operand, sizeof(dialog->operand), "%s",
-             job_ref(console->view, job->place.id).text);
+             console_job_ref(console->view, job->place.id).text);
     dialog->group_id = has_siblings(console->view, job) ? job->group_id : 0;
 }
 
-static bool aim(struct console *console, struct subject subject)
+static bool set_operand(struct console *console, struct subject subject)
 {
     struct dialog *dialog = &console->dialog;
     enum target target = dialog->action->target;
@@ -100,7 +88,7 @@ static bool aim(struct console *console, struct subject subject)
     if (target == ON_JOB ? !job : !name)
         return false;
     if (target == ON_JOB) {
-        aim_at_job(console, job);
+        set_job_operand(console, job);
         return true;
     }
 
@@ -135,7 +123,8 @@ static void run(struct console *console)
     dialog->kind = DIALOG_NONE;
     while (running->action)
         if (++running == console->running + MOST_RUNNING_ACTIONS) {
-            console_say(console, true, "Not done: the broker has yet to answer the earlier ones");
+            console_set_message(console, true,
+                                "Not done: the broker has yet to answer the earlier ones");
             return;
         }
     snprintf(command, sizeof(command), "%s %s", action->command, dialog->operand);
@@ -150,21 +139,22 @@ static void run(struct console *console)
     }
     running->action = action;
     memcpy(running->subject, dialog->subject, sizeof(running->subject));
-    console_say(console, false, "%s %s…", action->verb, running->subject);
+    console_set_message(console, false, "%s %s…", action->verb, running->subject);
     subcommand_start(&running->child, words, true);
     if (!running->child.pid)
         action_read(console, running);
 }
 
-static void go_on(struct console *console)
+static void confirm_or_run(struct console *console)
 {
     struct dialog *dialog = &console->dialog;
 
-    int64_t lost_us = console->listings[console->tab].lost_us;
-    bool is_in_doubt = lost_us && !dialog->action->value && clock_steady_us() - lost_us < DOUBT_US;
+    int64_t row_gone_us = console->listings[console->open_tab].row_gone_us;
+    bool row_has_just_gone =
+        row_gone_us && !dialog->action->value && clock_steady_us() - row_gone_us < ROW_GONE_US;
 
     dialog->was_shown = false;
-    if (dialog->action->needs_consent || dialog->group_id || is_in_doubt)
+    if (dialog->action->needs_confirmation || dialog->group_id || row_has_just_gone)
         dialog->kind = DIALOG_CONFIRM;
     else
         run(console);
@@ -180,20 +170,20 @@ bool action_begin(struct console *console, int key, struct subject subject)
         if (action->key != key)
             continue;
         console->dialog = (struct dialog){.action = missed = action};
-        if (!console->is_operator || !aim(console, subject))
+        if (!console->is_operator || !set_operand(console, subject))
             continue;
         if (action->value)
             console->dialog.kind = DIALOG_VALUE;
         else
-            go_on(console);
+            confirm_or_run(console);
         return true;
     }
     if (missed && !console->is_operator)
-        console_say(console, true,
-                    "You are no operator, so this is read-only. See: gpool %s --help",
-                    missed->command);
+        console_set_message(console, true,
+                            "You are no operator, so this is read-only. See: gpool %s --help",
+                            missed->command);
     else if (missed)
-        console_say(console, true, "Choose %s", wanted[missed->target]);
+        console_set_message(console, true, "Choose %s", wanted[missed->target]);
     return missed != NULL;
 }
 
@@ -213,22 +203,22 @@ void action_draw_question(struct dialog *dialog, struct pen above, struct pen be
             dialog->group_id ? "y this task, a all of its array, n no" : "y yes, n no");
 }
 
-void action_take_value(struct console *console)
+void action_accept_value(struct console *console)
 {
     if (*console->dialog.typed || console->dialog.action->value_option)
-        go_on(console);
+        confirm_or_run(console);
     else
         console->dialog.kind = DIALOG_NONE;
 }
 
-void action_take_answer(struct console *console, int key)
+void action_answer(struct console *console, int key)
 {
     struct dialog *dialog = &console->dialog;
     bool is_all = key == 'a' && dialog->group_id;
 
     /* Such a key is part of a paste that the terminal did not mark, and so are those behind it. */
     if (!dialog->was_shown) {
-        screen_forget_keys();
+        screen_discard_keys();
         key = PRESS_NONE;
         is_all = false;
     }
@@ -242,7 +232,7 @@ void action_take_answer(struct console *console, int key)
         return;
     }
     dialog->kind = DIALOG_NONE;
-    console_say(console, false, "Nothing was changed");
+    console_set_message(console, false, "Nothing was changed");
 }
 
 void action_read(struct console *console, struct running_action *running)
@@ -254,17 +244,18 @@ void action_read(struct console *console, struct running_action *running)
     if (child->pid)
         return;
 
-    const char *text = buffer_text(&child->output), *name = "gpool: ", *said = strstr(text, name);
-    const char *line = said ? said + strlen(name) : text;
+    const char *text = buffer_text(&child->output),
+               *name = "gpool: ", *message = strstr(text, name);
+    const char *line = message ? message + strlen(name) : text;
 
     /* A command that succeeds may still warn, as that the job stops only later. */
-    if (child->has_failed || (said && running->action->target != ON_GRID)) {
-        console_say(console, true, "%.*s", (int)strcspn(line, "\n"), line);
+    if (child->has_failed || (message && running->action->target != ON_GRID)) {
+        console_set_message(console, true, "%.*s", (int)strcspn(line, "\n"), line);
     } else if (running->action->target == ON_GRID) {
-        console_say(console, false, "Copy all of the token; line breaks in it do no harm");
+        console_set_message(console, false, "Copy all of the token; line breaks in it do no harm");
         page_show_text(&console->page, running->action->done, text);
     } else {
-        console_say(console, false, "%s %s", running->action->done, running->subject);
+        console_set_message(console, false, "%s %s", running->action->done, running->subject);
     }
     subcommand_free(child);
     running->action = NULL;

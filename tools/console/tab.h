@@ -5,7 +5,7 @@
 #include "tools/view/view.h"
 
 enum {
-    TOPIC_MOST_COLUMNS = 12
+    TAB_MOST_COLUMNS = 12
 };
 
 /* Numbers are put into words only where they are shown, which keeps long tables quick. */
@@ -36,7 +36,7 @@ struct subject {
 };
 
 /* `spot` is a place within the row, for the topic that has such. */
-struct topic {
+struct tab {
     const char *title, *hints, *operator_hints, *when_empty;
     const struct column *columns;
     int column_count;
@@ -44,19 +44,19 @@ struct topic {
     struct value (*value)(const struct view *view, size_t item, int column, struct arena *scratch);
     /* The same for a row in every view. */
     uint64_t (*identity)(const struct view *view, size_t item);
-    struct subject (*subject)(const struct view *view, size_t item, size_t spot);
+    struct subject (*subject)(const struct view *view, size_t item, size_t map_cell);
     /* A line about the chosen row. */
-    void (*describe)(const struct view *view, size_t item, size_t spot, struct pen *pen);
+    void (*describe)(const struct view *view, size_t item, size_t map_cell, struct pen *pen);
     /* These two are NULL unless the last column is a picture. `spot` may be SIZE_MAX for none. */
-    size_t (*spots)(const struct view *view, size_t item);
-    void (*picture)(const struct view *view, size_t item, size_t spot, struct pen *pen);
+    size_t (*map_cell_count)(const struct view *view, size_t item);
+    void (*draw_map)(const struct view *view, size_t item, size_t map_cell, struct pen *pen);
 };
 
-extern const struct topic topic_gpus, topic_queue, topic_users, topic_events;
-extern const enum style gpu_mood_styles[GPU_MOOD_COUNT];
+extern const struct tab tab_gpus, tab_queue, tab_users, tab_events;
+extern const enum style tab_gpu_styles[GPU_STATE_COUNT];
 
 /* Without the maker's name, so that the model's number survives a narrow column. */
-const char *short_model(const char *model);
+const char *tab_short_model(const char *model);
 
 static inline struct value text_value(const char *text)
 {
@@ -69,7 +69,7 @@ static inline struct value count_value(int64_t number)
     return (struct value){number ? VALUE_NUMBER : VALUE_NONE, .number = number};
 }
 
-static inline uint64_t identity_of_name(const char *name)
+static inline uint64_t text_hash(const char *name)
 {
     uint64_t hash = 0;
 

@@ -1,5 +1,5 @@
 /* What has happened lately, the newest first. */
-#include "tools/console/topic.h"
+#include "tools/console/tab.h"
 
 static const struct column columns[] = {{"TIME"}, {"EVENT", 20}};
 
@@ -27,21 +27,28 @@ static uint64_t identity(const struct view *view, size_t item)
     return (uint64_t)event_at(view, item)->time_us + event_at(view, item)->number;
 }
 
-static struct subject subject(const struct view *view, size_t item, size_t spot)
+static struct subject subject(const struct view *view, size_t item, size_t map_cell)
 {
-    (void)spot;
+    (void)map_cell;
     return (struct subject){event_at(view, item)->job_id};
 }
 
-static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+static void describe(const struct view *view, size_t item, size_t map_cell, struct pen *pen)
 {
-    (void)spot;
+    (void)map_cell;
     pen_put(pen, STYLE_PLAIN, event_at(view, item)->text);
 }
 
-const struct topic topic_events = {"Events", "Enter job  l log",
-                                   "",       "Nothing has happened since the broker started.",
-                                   columns,  ARRAY_LEN(columns),
-                                   count,    value,
-                                   identity, subject,
-                                   describe};
+const struct tab tab_events = {
+    .title = "Events",
+    .hints = "Enter job  l log",
+    .operator_hints = "",
+    .when_empty = "Nothing has happened since the broker started.",
+    .columns = columns,
+    .column_count = ARRAY_LEN(columns),
+    .count = count,
+    .value = value,
+    .identity = identity,
+    .subject = subject,
+    .describe = describe,
+};

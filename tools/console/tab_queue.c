@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
-#include "tools/console/topic.h"
+#include "tools/console/tab.h"
 
 enum {
     ID,
@@ -50,8 +50,8 @@ static struct value value(const struct view *view, size_t item, int column, stru
     case PRIORITY:
         return (struct value){VALUE_NUMBER, .number = job->priority};
     case GPUS:
-        return (struct value){job->gpus ? VALUE_NUMBER : VALUE_NONE, short_model(job->gpu_model),
-                              job->gpus};
+        return (struct value){job->gpus ? VALUE_NUMBER : VALUE_NONE,
+                              tab_short_model(job->gpu_model), job->gpus};
     case TIME:
         return (struct value){
             VALUE_SECONDS, NULL,
@@ -73,31 +73,33 @@ static uint64_t identity(const struct view *view, size_t item)
     return view->queue[item]->place.id;
 }
 
-static struct subject subject(const struct view *view, size_t item, size_t spot)
+static struct subject subject(const struct view *view, size_t item, size_t map_cell)
 {
-    (void)spot;
+    (void)map_cell;
     return (struct subject){view->queue[item]->place.id};
 }
 
-static void describe(const struct view *view, size_t item, size_t spot, struct pen *pen)
+static void describe(const struct view *view, size_t item, size_t map_cell, struct pen *pen)
 {
     const struct view_job *job = view->queue[item];
 
-    (void)spot;
+    (void)map_cell;
     pen_print(pen, STYLE_STRONG, "%" PRIu64 ": ", job->place.id);
     if (job->priority)
         pen_print(pen, STYLE_PLAIN, "priority %d; ", job->priority);
     pen_put(pen, STYLE_PLAIN, *job->reason ? job->reason : job->name);
 }
 
-const struct topic topic_queue = {"Queue",
-                                  "Enter why  l log",
-                                  "c cancel  h hold  p priority",
-                                  "No job runs or waits.",
-                                  columns,
-                                  COLUMN_COUNT,
-                                  count,
-                                  value,
-                                  identity,
-                                  subject,
-                                  describe};
+const struct tab tab_queue = {
+    .title = "Queue",
+    .hints = "Enter why  l log",
+    .operator_hints = "c cancel  h hold  p priority",
+    .when_empty = "No job runs or waits.",
+    .columns = columns,
+    .column_count = COLUMN_COUNT,
+    .count = count,
+    .value = value,
+    .identity = identity,
+    .subject = subject,
+    .describe = describe,
+};

@@ -4,16 +4,16 @@
 #include "proto/auth/member.h"
 #include "tools/view/view.h"
 
-struct feed;
+struct subscription;
 
 /* Fails unless the broker answers now. Later it outwaits any absence. */
-struct feed *feed_open(struct error *error);
-void feed_close(struct feed *feed);
+struct subscription *subscription_open(struct error *error);
+void subscription_close(struct subscription *subscription);
 
 /* Who is looking. */
-const struct member *feed_member(const struct feed *feed);
+const struct member *subscription_member(const struct subscription *subscription);
 /* An eventfd that turns readable with each new view or trouble. Its user reads it empty. */
-int feed_fd(const struct feed *feed);
+int subscription_fd(const struct subscription *subscription);
 /* The newest view, to be released. `trouble` says why it is out of date, or is empty. Any thread
  * may call it. */
-struct view *feed_view(struct feed *feed, struct error *trouble);
+struct view *subscription_view(struct subscription *subscription, struct error *stale_reason);

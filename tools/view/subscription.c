@@ -1,0 +1,258 @@
+#include "tools/view/subscription.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "base/os/process.h"
+#include "tools/view/view_jobs.h"
+
+enum {
+    /* On a grid that never rests, reading takes at most a fifth of the time. */
+    PAUSE_PER_WORK = 4,
+    LEAST_PAUSE_MS = 100,
+    MOST_PAUSE_MS = 5000,
+    RETRY_MS = 500,
+    REJECTED_RETRY_MS = 300000,
+    QUICKLY_READ_JOBS = 10000
+};
+
+struct subscription {
+    struct client client;
+    Watch watch;
+    uint64_t queue_version;
+    int64_t last_work_ms;
+    pthread_t thread;
+    int stop_fd, change_fd;
+    pthread_mutex_t lock; /* for the next two, which only the feed's thread changes */
+    struct view *view;
+    struct error stale_reason;
+};
+
+static void publish(struct subscription *subscription, struct view *view, const char *stale_reason)
+{
+    struct view *old = view ? subscription->view : NULL;
+
+    pthread_mutex_lock(&subscription->lock);
+    subscription->view = view ? view : subscription->view;
+    error_set(&subscription->stale_reason, "%s", stale_reason);
+    pthread_mutex_unlock(&subscription->lock);
+    view_release(old);
+    eventfd_write(subscription->change_fd, 1);
+}
+
+static void add_events(struct view *view, const struct view *previous, const WatchUpdate *update,
+                       bool is_restart)
+{
+    size_t old = previous ? previous->events.len : 0,
+           fresh = MIN(update->n_events, VIEW_MOST_EVENTS - 1);
+    Event restart = EVENT__INIT;
+
+    for (size_t i = old - MIN(old, VIEW_MOST_EVENTS - 1 - fresh); i < old; i++)
+        VEC_PUSH(view->events, codec_clone(&view->arena, previous->events.items[i]));
+    restart.text = "the broker has started again";
+    restart.time_us = fresh ? update->events[0]->time_us : update->now_us;
+    if (is_restart)
+        VEC_PUSH(view->events, codec_clone(&view->arena, &restart));
+    for (size_t i = update->n_events - fresh; i < update->n_events; i++)
+        VEC_PUSH(view->events, codec_clone(&view->arena, update->events[i]));
+}
+
+static bool read_jobs(struct subscription *subscription, struct view *view,
+                      const WatchUpdate *update, const Summary *summary, struct error *error)
+{
+    /* After a restore from a backup, a job may differ from the one that had its id. */
+    const struct view *previous =
+        update->instance == subscription->watch.instance ? subscription->view : NULL;
+
+    /* The first view does not wait for a long queue. */
+    if (!subscription->view && summary->running + summary->waiting > QUICKLY_READ_JOBS) {
+        view_order_jobs(view);
+        view->running = summary->running;
+        view->waiting = summary->waiting;
+        return view->lacks_jobs = true;
+    }
+    if (!previous || previous->lacks_jobs || update->queue_version != subscription->queue_version)
+        return view_jobs_read(view, previous, &subscription->client, error);
+    view_jobs_copy(view, previous);
+    return true;
+}
+
+static bool read_grid(struct subscription *subscription, struct view *view,
+                      const WatchUpdate *update, struct error *error)
+{
+    enum {
+        SUMMARY,
+        RULES,
+        NODES,
+        GPUS,
+        USERS,
+        LEDGER,
+        COUNT
+    };
+    const struct {
+        const Message *request;
+        Message__BodyCase expected;
+    } requests[COUNT] = {
+        {EMPTY_MESSAGE(SUMMARIZE, summarize), MESSAGE__BODY_SUMMARY},
+        {EMPTY_MESSAGE(READ_RULES, read_rules), MESSAGE__BODY_RULES},
+        {EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES},
+        {MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT), MESSAGE__BODY_GPUS},
+        {EMPTY_MESSAGE(LIST_USERS, list_users), MESSAGE__BODY_USERS},
+        {MESSAGE_OF(READ_LEDGER, read_ledger, &(LedgerQuery)LEDGER_QUERY__INIT),
+         MESSAGE__BODY_LEDGER},
+    };
+    const Message *replies[COUNT];
+
+    view->clock_offset_us = update->now_us - clock_wall_us();
+    for (int i = 0; i < COUNT; i++)
+        if (!(replies[i] = client_ask(&subscription->client, &view->arena, requests[i].request,
+                                      requests[i].expected, error)))
+            return false;
+    if (!read_jobs(subscription, view, update, replies[SUMMARY]->summary, error))
+        return false;
+    view->warning = replies[SUMMARY]->summary->warning;
+    view->free_gpus_elsewhere = replies[SUMMARY]->summary->free_gpus_elsewhere;
+    view->rules = replies[RULES]->rules;
+    for (size_t i = 0; i < MIN(update->n_ended, ARRAY_LEN(view->ended)); i++)
+        view->ended[i] = update->ended[i];
+    view_set_nodes(view, replies[NODES]->nodes, replies[GPUS]->gpus);
+    view_set_users(view, replies[USERS]->users, replies[LEDGER]->ledger);
+    add_events(view, subscription->view, update,
+               subscription->view && update->instance != subscription->watch.instance);
+    return true;
+}
+
+/* Not by client_ask, which would hide the broker's absence for as long as it tries again. */
+static const WatchUpdate *await_update(struct subscription *subscription, struct arena *arena,
+                                       struct error *error)
+{
+    struct client *client = &subscription->client;
+
+    if (client->connection.state != CONNECTION_UP && !client_connect(client, error))
+        return NULL;
+    connection_send(&client->connection, MESSAGE_OF(WATCH, watch, &subscription->watch));
+
+    const Message *reply = connection_await(&client->connection, arena, client->interrupt_fd);
+
+    if (reply && reply->body_case == MESSAGE__BODY_WATCH_UPDATE)
+        return reply->watch_update;
+    error_set(error, "%s",
+              !reply ? client->connection.failure.text
+              : reply->body_case == MESSAGE__BODY_REFUSAL
+                  ? reply->refusal->text
+                  : "the broker's reply is not understood; upgrade gpool");
+    return NULL;
+}
+
+/* Returns how many milliseconds to rest, or -1 on failure. */
+static int refresh(struct subscription *subscription, struct error *error)
+{
+    struct arena arena = {0};
+    const WatchUpdate *update = await_update(subscription, &arena, error);
+    int64_t began_us = clock_steady_us();
+    struct view *view = view_new();
+    int pause_ms = -1;
+
+    if (update && read_grid(subscription, view, update, error)) {
+        int64_t work_ms = (clock_steady_us() - began_us) / MILLISECOND_US;
+
+        if (update->n_events || update->instance != subscription->watch.instance)
+            subscription->watch.last_event =
+                update->n_events ? update->events[update->n_events - 1]->number : 0;
+        subscription->watch.instance = update->instance;
+        subscription->watch.version = view->lacks_jobs ? 0 : update->version;
+        subscription->queue_version = update->queue_version;
+        /* One long read, as of a whole queue, is no reason to rest. */
+        pause_ms = PAUSE_PER_WORK * (int)MIN(work_ms, subscription->last_work_ms);
+        pause_ms = view->lacks_jobs ? 0 : MIN(MAX(pause_ms, LEAST_PAUSE_MS), MOST_PAUSE_MS);
+        subscription->last_work_ms = work_ms;
+        publish(subscription, view_retain(view), "");
+    }
+    view_release(view);
+    arena_free(&arena);
+    return pause_ms;
+}
+
+static void *run_thread(void *context)
+{
+    struct subscription *subscription = context;
+    struct error error;
+
+    for (int pause_ms = 0; client_pause(&subscription->client, pause_ms);) {
+        pause_ms = refresh(subscription, &error);
+        if (pause_ms >= 0)
+            continue;
+        publish(subscription, NULL, error.text);
+        /* So that it is answered at once, though only the link had broken. */
+        subscription->watch.version = UINT64_MAX;
+        pause_ms = subscription->client.connection.rejected ? REJECTED_RETRY_MS : RETRY_MS;
+    }
+    return NULL;
+}
+
+static void subscription_free(struct subscription *subscription)
+{
+    client_close(&subscription->client);
+    view_release(subscription->view);
+    close(subscription->stop_fd);
+    close(subscription->change_fd);
+    free(subscription);
+}
+
+struct subscription *subscription_open(struct error *error)
+{
+    struct subscription *subscription = xcalloc(1, sizeof(*subscription));
+
+    *subscription = (struct subscription){.watch = WATCH__INIT,
+                                          .stop_fd = eventfd(0, EFD_CLOEXEC),
+                                          .change_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+                                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!client_open(&subscription->client, error) || refresh(subscription, error) < 0) {
+        subscription_free(subscription);
+        return NULL;
+    }
+    subscription->client.interrupt_fd = subscription->stop_fd;
+
+    sigset_t old_mask = signals_block_all();
+
+    if (pthread_create(&subscription->thread, NULL, run_thread, subscription) != 0)
+        die("cannot start a thread");
+    signals_restore(&old_mask);
+    return subscription;
+}
+
+void subscription_close(struct subscription *subscription)
+{
+    struct timespec until;
+
+    eventfd_write(subscription->stop_fd, 1);
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec++;
+    /* Dialling a silent host cannot be interrupted, and is not worth waiting for. */
+    if (pthread_timedjoin_np(subscription->thread, NULL, &until) == 0)
+        subscription_free(subscription);
+}
+
+const struct member *subscription_member(const struct subscription *subscription)
+{
+    return &subscription->client.member;
+}
+
+int subscription_fd(const struct subscription *subscription)
+{
+    return subscription->change_fd;
+}
+
+struct view *subscription_view(struct subscription *subscription, struct error *stale_reason)
+{
+    pthread_mutex_lock(&subscription->lock);
+
+    struct view *view = view_retain(subscription->view);
+
+    *stale_reason = subscription->stale_reason;
+    pthread_mutex_unlock(&subscription->lock);
+    return view;
+}
