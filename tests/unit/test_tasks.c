@@ -35,7 +35,7 @@ static int64_t share_out(struct sharing *all, uint32_t count, const int64_t serv
              waiting--) {
             all->done_ns[i] =
                 replica_loads[i]->backlog ? all->done_ns[i] : all->now_ns + service_ns[i];
-            replica_load_note_task(replica_loads[i], all->now_ns);
+            balancer_note_task(replica_loads[i], all->now_ns);
         }
 
         int next = !replica_loads[0]->backlog ||
@@ -44,7 +44,7 @@ static int64_t share_out(struct sharing *all, uint32_t count, const int64_t serv
         all->now_ns = all->done_ns[next];
         all->done_ns[next] += service_ns[next];
         all->served[next]++;
-        replica_load_note_results(replica_loads[next], 1, service_ns[next], all->now_ns);
+        balancer_note_results(replica_loads[next], 1, service_ns[next], all->now_ns);
     }
     return all->now_ns - began_ns;
 }
@@ -80,7 +80,7 @@ Test(tasks, the_shares_follow_a_change_of_speed)
     cr_assert(late_share > 490, "%u", late_share);
 }
 
-static void answer_first(struct window *window, struct task_line *line, uint64_t poison)
+static void answer_first(struct window *window, struct sent_tasks *line, uint64_t poison)
 {
     uint64_t negated = ~line->first;
 
@@ -90,32 +90,32 @@ static void answer_first(struct window *window, struct task_line *line, uint64_t
         return;
     }
     line->first_has_begun = window->tasks[poison & window->mask].is_watched;
-    window_take_back(window, line, true);
+    window_requeue(window, line, true);
 }
 
 Test(tasks, each_result_is_handed_back_once_and_in_order_and_only_the_poison_fails)
 {
     for (uint64_t seed = 1; seed <= 50; seed++) {
         uint64_t state = seed, poison = random_below(&state, 300);
-        struct task_line lines[3] = {0};
+        struct sent_tasks lines[3] = {0};
         struct window window;
 
         window_init(&window, 1 + random_below(&state, 40));
         for (uint64_t given = 0, back = 0; back < 300;) {
-            struct task_line *line = &lines[random_below(&state, 3)];
+            struct sent_tasks *line = &lines[random_below(&state, 3)];
             uint32_t action = random_below(&state, 100);
             const struct task *task;
 
             if (action < 25 && window_has_room(&window)) {
-                window_give(&window, &given, sizeof(given));
+                window_add(&window, &given, sizeof(given));
                 given++;
             } else if (action < 55 && window_waiting(&window)) {
                 window_send(&window, line);
             } else if (action < 80 && line->count) {
                 answer_first(&window, line, poison);
             } else if (action >= 97) {
-                window_take_back(&window, line, action % 2);
-            } else if ((task = window_hand_back(&window))) {
+                window_requeue(&window, line, action % 2);
+            } else if ((task = window_take_result(&window))) {
                 cr_assert(task->has_failed == (back == poison));
                 cr_assert(task->has_failed || memcmp(task->bytes.data, &(uint64_t){~back}, 8) == 0);
                 back++;
@@ -129,12 +129,12 @@ Test(tasks, few_tasks_are_under_way_when_results_are_large)
 {
     size_t size = (size_t)4 << 20;
     char *result = xcalloc(1, size);
-    struct task_line line = {0};
+    struct sent_tasks line = {0};
     struct window window;
 
     window_init(&window, 4096);
     while (window_has_room(&window))
-        window_give(&window, "a", 1);
+        window_add(&window, "a", 1);
     window_send(&window, &line);
     window_answer(&window, &line, result, size, false);
     while (window_waiting(&window))

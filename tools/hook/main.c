@@ -23,8 +23,8 @@
 
 enum {
     CALL_MOST_BYTES = 256 * 1024,
-    PATIENCE_S = 60,
-    SAID_MOST_BYTES = 512
+    TIME_LIMIT_S = 60,
+    PRINTED_MOST_BYTES = 512
 };
 
 /* The job is only ever input, so nothing in it reaches the shell. */
@@ -47,10 +47,10 @@ static int input_of(const HookCall *call, struct error *error)
 }
 
 /* Keeps the start of what it prints. Returns whether it has ended in time. */
-static bool await_end(pid_t pid, int output, struct buffer *said)
+static bool await_end(pid_t pid, int output, struct buffer *printed)
 {
     struct pollfd fds[] = {{(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}, {output, POLLIN}};
-    int64_t until_us = clock_steady_us() + PATIENCE_S * SECOND_US;
+    int64_t until_us = clock_steady_us() + TIME_LIMIT_S * SECOND_US;
     char bytes[4096];
 
     while (!fds[0].revents && clock_steady_us() < until_us) {
@@ -59,7 +59,7 @@ static bool await_end(pid_t pid, int output, struct buffer *said)
         ssize_t size = fds[1].revents ? read(output, bytes, sizeof(bytes)) : -1;
 
         if (size > 0)
-            buffer_add(said, bytes, MIN((size_t)size, SAID_MOST_BYTES - said->len));
+            buffer_add(printed, bytes, MIN((size_t)size, PRINTED_MOST_BYTES - printed->len));
         else if (size == 0)
             fds[1].fd = -1;
     }
@@ -85,13 +85,14 @@ enum outcome {
     INTERRUPTED /* by someone else's signal, as when the machine shuts down */
 };
 
-static enum outcome outcome_of(int status, struct buffer *said, struct error *error)
+static enum outcome outcome_of(int status, struct buffer *printed, struct error *error)
 {
     int code = WIFSIGNALED(status) ? SIGNAL_EXIT_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 
-    if (said->len && said->data[said->len - 1] == '\n')
-        buffer_truncate(said, said->len - 1);
-    error_set(error, "it ended with status %d%s%s", code, said->len ? ": " : "", buffer_text(said));
+    if (printed->len && printed->data[printed->len - 1] == '\n')
+        buffer_truncate(printed, printed->len - 1);
+    error_set(error, "it ended with status %d%s%s", code, printed->len ? ": " : "",
+              buffer_text(printed));
     if (code == SIGNAL_EXIT_BASE + SIGTERM || code == SIGNAL_EXIT_BASE + SIGKILL)
         return INTERRUPTED;
     return code == 0 ? SUCCEEDED : FAILED;
@@ -102,7 +103,7 @@ static enum outcome outcome_of(int status, struct buffer *said, struct error *er
 static enum outcome run(const HookCall *call, struct error *error)
 {
     int input = input_of(call, error), output[2], status = 0;
-    struct buffer said = {0};
+    struct buffer printed = {0};
     enum outcome outcome = FAILED;
 
     if (input < 0 || pipe2(output, O_CLOEXEC) != 0)
@@ -117,17 +118,17 @@ static enum outcome run(const HookCall *call, struct error *error)
     close(input);
     close(output[1]);
 
-    bool is_in_time = await_end(pid, output[0], &said);
+    bool is_in_time = await_end(pid, output[0], &printed);
 
     if (!is_in_time)
         signal_group(pid, SIGKILL);
     waitpid(pid, &status, 0);
     discard_later_output(output[0]);
     if (is_in_time)
-        outcome = outcome_of(status, &said, error);
+        outcome = outcome_of(status, &printed, error);
     else
-        error_set(error, "it was killed after %d s", PATIENCE_S);
-    buffer_free(&said);
+        error_set(error, "it was killed after %d s", TIME_LIMIT_S);
+    buffer_free(&printed);
     return outcome;
 }
 

@@ -88,7 +88,7 @@ gpool_client *gpool_client_open(const char *service, const char *link, unsigned 
 {
     enum task_link wanted;
 
-    return task_link_parse(link, &wanted, &last_error)
+    return task_client_parse_link(link, &wanted, &last_error)
                ? (gpool_client *)task_client_open(service ? service : "", wanted, NULL, in_flight,
                                                   &last_error)
                : NULL;
@@ -102,7 +102,7 @@ int gpool_client_send(gpool_client *client, const void *task, size_t size)
         return GPOOL_ERROR;
     if (!window_has_room(window))
         return GPOOL_AGAIN;
-    window_give(window, task, size);
+    window_add(window, task, size);
     return GPOOL_OK;
 }
 
@@ -114,13 +114,13 @@ int gpool_client_receive(gpool_client *client, const void **result, size_t *size
     if (!window_held(&task_client->window) && !FAIL(&last_error, "no task is in flight"))
         return GPOOL_ERROR;
     for (bool goes_on = true; goes_on && !window_has_result(&task_client->window);) {
-        if (!task_client_pass(task_client, &last_error))
+        if (!task_client_step(task_client, &last_error))
             return GPOOL_ERROR;
         goes_on = !task_client_pause(task_client) || task_client_wait(task_client, NULL, until_us);
         goes_on &= task_client->now_ns / 1000 < until_us;
     }
 
-    const struct task *task = window_hand_back(&task_client->window);
+    const struct task *task = window_take_result(&task_client->window);
 
     if (!task)
         return GPOOL_AGAIN;

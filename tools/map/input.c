@@ -5,9 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/tasks/framer.h"
-
 #include "proto/model/codec.h"
+#include "proto/tasks/framer.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum {
@@ -19,39 +18,39 @@ enum {
 static void refuse_length(struct map_input *input, const struct window *window)
 {
     error_set(&input->error, "line %" PRIu64 " has over %d MiB, which is the limit for a task",
-              window->given + 1, TASK_MOST_MIB);
+              window->added + 1, TASK_MOST_MIB);
     input->is_over = true;
 }
 
-static void give_line(struct map_input *input, struct window *window, size_t size)
+static void add_line(struct map_input *input, struct window *window, size_t size)
 {
     const char *line = input->text.data + input->at;
 
     input->at = input->searched = MIN(input->at + size + 1, input->text.len);
     size -= size && line[size - 1] == '\r';
-    if (!window->given && blob_starts_with(blob_of(line, size), BYTE_ORDER_MARK)) {
+    if (!window->added && blob_starts_with(blob_of(line, size), BYTE_ORDER_MARK)) {
         line += strlen(BYTE_ORDER_MARK);
         size -= strlen(BYTE_ORDER_MARK);
     }
-    if (!window->given && (blob_starts_with(blob_of(line, size), "\xff\xfe") ||
+    if (!window->added && (blob_starts_with(blob_of(line, size), "\xff\xfe") ||
                            blob_starts_with(blob_of(line, size), "\xfe\xff"))) {
         error_set(&input->error, "the input is UTF-16; save it as UTF-8");
         input->is_over = true;
     } else if (size > TASK_MOST_BYTES) {
         refuse_length(input, window);
     } else {
-        window_give(window, line, size);
+        window_add(window, line, size);
     }
 }
 
 /* Returns whether it has learned anything. */
 static bool read_more(struct map_input *input)
 {
-    if (input->is_dry ? !input->poll.revents : poll(&input->poll, 1, 0) <= 0) {
-        input->is_dry = true;
+    if (input->would_block ? !input->poll.revents : poll(&input->poll, 1, 0) <= 0) {
+        input->would_block = true;
         return false;
     }
-    input->is_dry = false;
+    input->would_block = false;
     if (input->at) {
         memmove(input->text.data, input->text.data + input->at, input->text.len -= input->at);
         input->searched -= input->at;
@@ -61,7 +60,7 @@ static bool read_more(struct map_input *input)
     ssize_t got = read(input->poll.fd, buffer_extend(&input->text, READ_BYTES), READ_BYTES);
 
     input->text.len -= READ_BYTES - (size_t)MAX(got, 0);
-    input->has_all = !got;
+    input->is_at_eof = !got;
     if (got < 0 && errno != EAGAIN && errno != EINTR) {
         error_set(&input->error, "cannot read the input: %s", strerror(errno));
         input->is_over = true;
@@ -69,7 +68,7 @@ static bool read_more(struct map_input *input)
     return true;
 }
 
-bool map_input_feed(struct map_input *input, struct window *window)
+bool map_input_read(struct map_input *input, struct window *window)
 {
     for (int count = 0; !input->is_over && window_has_room(window) && count < MOST_PER_CALL;
          count++) {
@@ -78,9 +77,9 @@ bool map_input_feed(struct map_input *input, struct window *window)
             unsearched ? memchr(input->text.data + input->searched, '\n', unsearched) : NULL;
 
         input->searched = input->text.len;
-        if (end || (input->has_all && left))
-            give_line(input, window, end ? (size_t)(end - input->text.data) - input->at : left);
-        else if (input->has_all)
+        if (end || (input->is_at_eof && left))
+            add_line(input, window, end ? (size_t)(end - input->text.data) - input->at : left);
+        else if (input->is_at_eof)
             input->is_over = true;
         else if (left > TASK_MOST_BYTES + sizeof(BYTE_ORDER_MARK))
             refuse_length(input, window);

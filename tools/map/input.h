@@ -10,10 +10,10 @@ struct map_input {
     struct pollfd poll;
     struct buffer text;
     size_t at, searched; /* the next line's start, and how far there is no end to it */
-    bool is_dry;         /* until `poll` says otherwise */
-    bool has_all, is_over;
+    bool would_block;    /* until `poll` says otherwise */
+    bool is_at_eof, is_over;
     struct error error; /* that ended it early */
 };
 
 /* Gives the window those that are there. Returns whether it could give more at once. */
-bool map_input_feed(struct map_input *input, struct window *window);
+bool map_input_read(struct map_input *input, struct window *window);

@@ -16,10 +16,10 @@
 #include "tools/map/stats.h"
 #include "tools/print/progress.h"
 
-#define HINT_AFTER_US (15 * SECOND_US)
+#define WARN_AFTER_US (15 * SECOND_US)
 enum {
     OUTPUT_BYTES = 256 * 1024,
-    MOST_FAILURES_TOLD = 100,
+    MOST_FAILURES_LOGGED = 100,
     STOP_TICK_US = 20 * 1000,
     MOST_STOP_TICKS = 100
 };
@@ -49,12 +49,12 @@ static const struct usage usage = {
 };
 
 struct mapping {
-    struct task_client *task_client;
+    struct task_client *client;
     struct map_input input;
     struct buffer output;
     struct progress progress;
     uint64_t failures;
-    bool has_hinted;
+    bool has_warned;
     struct error error;
 };
 
@@ -101,9 +101,9 @@ static bool flush(struct mapping *mapping)
 
 static bool take_results(struct mapping *mapping)
 {
-    struct window *window = &mapping->task_client->window;
+    struct window *window = &mapping->client->window;
 
-    for (const struct task *task; (task = window_hand_back(window));) {
+    for (const struct task *task; (task = window_take_result(window));) {
         size_t size =
             task->bytes.len - (task->bytes.len && task->bytes.data[task->bytes.len - 1] == '\n');
         bool has_failed = task->has_failed || memchr(task->bytes.data, '\n', size);
@@ -114,9 +114,9 @@ static bool take_results(struct mapping *mapping)
 
         memcpy(line, task->bytes.data, size);
         line[size] = '\n';
-        if (has_failed && mapping->failures++ < MOST_FAILURES_TOLD) {
+        if (has_failed && mapping->failures++ < MOST_FAILURES_LOGGED) {
             progress_clear(&mapping->progress);
-            log_line("line %" PRIu64 " has no result: %s", window->handed_back,
+            log_line("line %" PRIu64 " has no result: %s", window->taken,
                      task->has_failed ? buffer_text(&task->bytes)
                                       : "the service answered it with several lines");
         }
@@ -127,46 +127,46 @@ static bool take_results(struct mapping *mapping)
 }
 
 /* Returns when to call it again. */
-static int64_t hint_at_silence(struct mapping *mapping)
+static int64_t warn_if_slow(struct mapping *mapping)
 {
-    const struct window *window = &mapping->task_client->window;
+    const struct window *window = &mapping->client->window;
     int64_t sent_us = window_oldest_sent_ns(window) / 1000;
 
-    if (mapping->has_hinted || !sent_us)
+    if (mapping->has_warned || !sent_us)
         return NEVER_US;
-    mapping->has_hinted = clock_steady_us() >= sent_us + HINT_AFTER_US;
-    if (mapping->has_hinted) {
+    mapping->has_warned = clock_steady_us() >= sent_us + WARN_AFTER_US;
+    if (mapping->has_warned) {
         progress_clear(&mapping->progress);
         log_line("line %" PRIu64 " has no result yet; the program may be loading, slow or stuck",
-                 window->handed_back + 1);
+                 window->taken + 1);
     }
-    return sent_us + HINT_AFTER_US;
+    return sent_us + WARN_AFTER_US;
 }
 
 static bool stream(struct mapping *mapping)
 {
-    struct task_client *task_client = mapping->task_client;
+    struct task_client *client = mapping->client;
     struct map_input *input = &mapping->input;
 
     while (!stop_signal) {
         if (!take_results(mapping))
             return false;
 
-        bool has_more = map_input_feed(input, &task_client->window);
+        bool has_more = map_input_read(input, &client->window);
 
-        if (input->is_over && !window_held(&task_client->window))
+        if (input->is_over && !window_held(&client->window))
             return !*input->error.text || FAIL(&mapping->error, "%s", input->error.text);
-        if (!task_client_pass(task_client, &mapping->error))
+        if (!task_client_step(client, &mapping->error))
             return false;
-        task_client->has_moved |= has_more;
-        if (!task_client_pause(task_client))
+        client->has_progressed |= has_more;
+        if (!task_client_pause(client))
             continue;
         if (!flush(mapping))
             return false;
-        if (task_client->window.handed_back)
-            progress_show(&mapping->progress, task_client->window.handed_back);
-        task_client_wait(task_client, input->is_dry && !input->poll.revents ? &input->poll : NULL,
-                         hint_at_silence(mapping));
+        if (client->window.taken)
+            progress_show(&mapping->progress, client->window.taken);
+        task_client_wait(client, input->would_block && !input->poll.revents ? &input->poll : NULL,
+                         warn_if_slow(mapping));
     }
     return false;
 }
@@ -182,20 +182,20 @@ int main(int argc, char **argv)
 
     if (values[IN_FLIGHT] && !parse_count(values[IN_FLIGHT], 1, MOST_IN_FLIGHT, &in_flight, error))
         usage_bad_value(&usage, IN_FLIGHT, error);
-    if (!task_link_parse(values[LINK], &link, error))
+    if (!task_client_parse_link(values[LINK], &link, error))
         usage_bad_value(&usage, LINK, error);
     if (fcntl(STDIN_FILENO, F_GETFD) < 0 || fcntl(STDOUT_FILENO, F_GETFD) < 0)
         die("standard input or output is closed; they carry the tasks and the results");
     daemon_raise_file_limit();
-    mapping.task_client = task_client_open(name, link, values[INTERFACE], in_flight, error);
+    mapping.client = task_client_open(name, link, values[INTERFACE], in_flight, error);
 
-    FILE *stats = mapping.task_client && values[STATS] ? fopen(values[STATS], "we") : NULL;
+    FILE *stats = mapping.client && values[STATS] ? fopen(values[STATS], "we") : NULL;
 
-    if (!mapping.task_client)
+    if (!mapping.client)
         die("%s", error->text);
     if (values[STATS] && !stats)
         die("cannot write %s: %s", values[STATS], strerror(errno));
-    mapping.task_client->set.is_chatty = true;
+    mapping.client->set.is_verbose = true;
     mapping.progress = progress_start("done", 0);
     mapping.progress.unit = "tasks";
     /* The results themselves show the progress there. */
@@ -208,14 +208,14 @@ int main(int argc, char **argv)
 
     is_whole &= flush(&mapping);
     progress_clear(&mapping.progress);
-    if (stats && !map_stats_write(stats, mapping.task_client, mapping.failures) && is_whole)
+    if (stats && !map_stats_write(stats, mapping.client, mapping.failures) && is_whole)
         is_whole = FAIL(error, "cannot write %s: %s", values[STATS], strerror(errno));
-    is_whole = is_whole && task_client_confirm(mapping.task_client, error);
+    is_whole = is_whole && task_client_check_line_counts(mapping.client, error);
     if (!is_whole && !stop_signal)
         log_line("%s", error->text);
-    if (mapping.failures > MOST_FAILURES_TOLD)
+    if (mapping.failures > MOST_FAILURES_LOGGED)
         log_line("%" PRIu64 " lines in all have no result", mapping.failures);
-    task_client_close(mapping.task_client);
+    task_client_close(mapping.client);
     buffer_free(&mapping.input.text);
     buffer_free(&mapping.output);
     if (stop_signal)

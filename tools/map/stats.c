@@ -25,26 +25,25 @@ static json_t *json_of_datagrams(const struct replica_set *set)
                      (json_int_t)sum.retransmitted, "refused", (json_int_t)sum.refused);
 }
 
-bool map_stats_write(FILE *file, const struct task_client *task_client, uint64_t failures)
+bool map_stats_write(FILE *file, const struct task_client *client, uint64_t failures)
 {
     json_t *links = json_object(), *replicas = json_array();
 
     for (int link = 0; link < TASK_LINK_COUNT; link++)
-        if (task_client->served[link])
+        if (client->served[link])
             json_object_set_new(links, task_link_names[link],
-                                json_integer((json_int_t)task_client->served[link]));
-    VEC_EACH (replica, task_client->set.replicas)
+                                json_integer((json_int_t)client->served[link]));
+    VEC_EACH (replica, client->set.replicas)
         json_array_append_new(replicas, json_pack("{sIsI}", "id", (json_int_t)(*replica)->job_id,
                                                   "tasks", (json_int_t)(*replica)->served));
 
     json_t *stats = json_pack(
-        "{sssIsfsfsfsIsososo}", "link", task_client_link(task_client), "tasks",
-        (json_int_t)task_client->window.handed_back, "seconds",
-        task_client->first_sent_ns ? (double)(clock_steady_ns() - task_client->first_sent_ns) / 1e9
-                                   : 0,
-        "p50_us", histogram_quantile_ns(&task_client->histogram, 0.5) / 1000, "p99_us",
-        histogram_quantile_ns(&task_client->histogram, 0.99) / 1000, "failed", (json_int_t)failures,
-        "links", links, "replicas", replicas, "datagrams", json_of_datagrams(&task_client->set));
+        "{sssIsfsfsfsIsososo}", "link", task_client_link(client), "tasks",
+        (json_int_t)client->window.taken, "seconds",
+        client->first_sent_ns ? (double)(clock_steady_ns() - client->first_sent_ns) / 1e9 : 0,
+        "p50_us", histogram_quantile_ns(&client->histogram, 0.5) / 1000, "p99_us",
+        histogram_quantile_ns(&client->histogram, 0.99) / 1000, "failed", (json_int_t)failures,
+        "links", links, "replicas", replicas, "datagrams", json_of_datagrams(&client->set));
     bool is_written = json_dumpf(stats, file, JSON_REAL_PRECISION(6)) == 0 && fputc('\n', file) > 0;
 
     json_decref(stats);

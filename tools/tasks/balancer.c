@@ -3,14 +3,14 @@
 #include <math.h>
 
 #define AHEAD_NS 250e6
-#define MEMORY_NS 100e6
+#define HISTORY_NS 100e6
 #define STALE_NS 1e9
 enum {
     LEAST_BACKLOG = 2,
     /* Else the first to be measured would get all, before the others have answered. */
     BACKLOG_PER_ANSWER = 4,
-    MEMORY_TASKS = 32,
-    STALE_SERVICES = 20
+    HISTORY_TASKS = 32,
+    STALE_SERVICE_TIMES = 20
 };
 
 static double service_ns(const struct replica_load *load)
@@ -18,7 +18,7 @@ static double service_ns(const struct replica_load *load)
     return MAX(load->busy_ns, 1) / load->served;
 }
 
-int64_t replica_load_service_ns(const struct replica_load *load)
+int64_t balancer_service_ns(const struct replica_load *load)
 {
     return load->served > 0 ? (int64_t)service_ns(load) : 0;
 }
@@ -27,10 +27,11 @@ int64_t replica_load_service_ns(const struct replica_load *load)
 static bool is_stale(const struct replica_load *load, int64_t now_ns)
 {
     return !load->backlog && load->served > 0 &&
-           (double)(now_ns - load->since_ns) > MAX(STALE_NS, STALE_SERVICES * service_ns(load));
+           (double)(now_ns - load->since_ns) >
+               MAX(STALE_NS, STALE_SERVICE_TIMES * service_ns(load));
 }
 
-void replica_load_note_task(struct replica_load *load, int64_t now_ns)
+void balancer_note_task(struct replica_load *load, int64_t now_ns)
 {
     if (is_stale(load, now_ns))
         load->busy_ns = load->served = 0;
@@ -38,14 +39,14 @@ void replica_load_note_task(struct replica_load *load, int64_t now_ns)
         load->since_ns = now_ns;
 }
 
-void replica_load_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
-                               int64_t now_ns)
+void balancer_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
+                           int64_t now_ns)
 {
     if (load->is_warm) {
         load->busy_ns += (double)(now_ns - load->since_ns);
         load->served += count;
     }
-    if (load->served > MEMORY_TASKS && load->busy_ns > MEMORY_NS) {
+    if (load->served > HISTORY_TASKS && load->busy_ns > HISTORY_NS) {
         load->served /= 2;
         load->busy_ns /= 2;
     }
@@ -71,20 +72,20 @@ static double ready_in_ns(const struct replica_load *load, int64_t now_ns)
     return load->backlog ? load->backlog * service_ns(load) + MAX(late_ns, 0) : 0;
 }
 
-int balancer_choose(struct replica_load *const *replica_loads, size_t count, uint64_t waiting,
+int balancer_choose(struct replica_load *const *loads, size_t count, uint64_t waiting,
                     int64_t now_ns)
 {
-    double soonest_ns = INFINITY, done_by_the_full = 0;
+    double soonest_ns = INFINITY, done_by_full_replicas = 0;
     int best = -1, untried = -1;
 
     for (int i = 0; i < (int)count; i++) {
-        const struct replica_load *load = replica_loads[i];
+        const struct replica_load *load = loads[i];
 
         if (!load->is_reachable)
             continue;
         if (load->served <= 0 || is_stale(load, now_ns)) {
             if (load->backlog < LEAST_BACKLOG &&
-                (untried < 0 || load->backlog < replica_loads[untried]->backlog))
+                (untried < 0 || load->backlog < loads[untried]->backlog))
                 untried = i;
         } else if (!is_full(load) && ready_in_ns(load, now_ns) + service_ns(load) < soonest_ns) {
             soonest_ns = ready_in_ns(load, now_ns) + service_ns(load);
@@ -94,11 +95,11 @@ int balancer_choose(struct replica_load *const *replica_loads, size_t count, uin
     if (untried >= 0 || best < 0)
         return untried;
     for (size_t i = 0; i < count; i++) {
-        const struct replica_load *load = replica_loads[i];
+        const struct replica_load *load = loads[i];
 
         if (load->is_reachable && load->served > 0 && is_full(load))
-            done_by_the_full +=
+            done_by_full_replicas +=
                 floor(MAX(soonest_ns - ready_in_ns(load, now_ns), 0) / service_ns(load));
     }
-    return done_by_the_full < (double)waiting ? best : -1;
+    return done_by_full_replicas < (double)waiting ? best : -1;
 }

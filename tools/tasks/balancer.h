@@ -14,18 +14,18 @@ struct replica_load {
     bool is_warm; /* its first result may have waited for a model to load, and is not counted */
 };
 
-void replica_load_note_task(struct replica_load *load, int64_t now_ns);
+void balancer_note_task(struct replica_load *load, int64_t now_ns);
 /* `latency_ns` is that of the last of them. */
-void replica_load_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
-                               int64_t now_ns);
+void balancer_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
+                           int64_t now_ns);
 
 /* Its time for a task, or 0 if that is not known yet. */
-int64_t replica_load_service_ns(const struct replica_load *load);
+int64_t balancer_service_ns(const struct replica_load *load);
 
 /*
  * Min-min for `waiting` tasks that are alike: each goes where it would be done soonest. But a
  * replica is sent only what keeps it busy for a moment, so that the rest can follow newer figures.
  * Returns the index of the replica for the next task, or -1 if that is to wait.
  */
-int balancer_choose(struct replica_load *const *replica_loads, size_t count, uint64_t waiting,
+int balancer_choose(struct replica_load *const *loads, size_t count, uint64_t waiting,
                     int64_t now_ns);

@@ -13,7 +13,7 @@ enum {
     STREAM_ID = 1
 };
 
-struct visit {
+struct route_call {
     struct broker_call *call;
     struct tunnel tunnel;
     bool is_answered;
@@ -22,14 +22,14 @@ struct visit {
 static void report(struct broker_call *call)
 {
     call->has_reported = true;
-    eventfd_write(call->order.bell, 1);
+    eventfd_write(call->request.wakeup_fd, 1);
 }
 
 static void list_replicas(struct broker_call *call, struct client *client)
 {
     Name name = NAME__INIT;
 
-    name.name = (char *)call->order.service;
+    name.name = (char *)call->request.service;
 
     const Message *reply =
         client_ask(client, &call->arena, MESSAGE_OF(FIND_SERVICE, find_service, &name),
@@ -40,9 +40,9 @@ static void list_replicas(struct broker_call *call, struct client *client)
     call->own_site = arena_strdup(&call->arena, client->member.identity.site->name);
 }
 
-static bool take_task_route(struct visit *visit, blob body)
+static bool take_task_route(struct route_call *route_call, blob body)
 {
-    struct broker_call *call = visit->call;
+    struct broker_call *call = route_call->call;
     const TaskRoute *task_route = codec_unpack(&call->arena, &task_route__descriptor, body);
     int pair[2];
 
@@ -55,51 +55,53 @@ static bool take_task_route(struct visit *visit, blob body)
         return true;
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) != 0)
         return FAIL(&call->error, "cannot make a socket: %s", strerror(errno));
-    tunnel_add(&visit->tunnel, STREAM_ID, STREAM_TASKS, pair[0], pair[0]);
+    tunnel_add(&route_call->tunnel, STREAM_ID, STREAM_TASKS, pair[0], pair[0]);
     call->socket = pair[1];
     return true;
 }
 
-static void hear_node(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
-                      blob body)
+static void on_node_frame(void *context, enum tunnel_kind kind, uint32_t id, struct stream *stream,
+                          blob body)
 {
-    struct visit *visit = context;
+    struct route_call *route_call = context;
 
     (void)stream;
-    if (visit->is_answered || id != STREAM_ID)
+    if (route_call->is_answered || id != STREAM_ID)
         return;
-    visit->is_answered = true;
+    route_call->is_answered = true;
     if (kind == TUNNEL_OPEN) {
-        visit->call->outcome = take_task_route(visit, body) ? BROKER_CALL_DONE : BROKER_CALL_FAILED;
+        route_call->call->outcome =
+            take_task_route(route_call, body) ? BROKER_CALL_DONE : BROKER_CALL_FAILED;
     } else {
-        visit->call->outcome = BROKER_CALL_TRANSPORT_CLOSED;
-        error_set(&visit->call->error, "%.*s", (int)MAX(body.len, 1) - 1, body.data + 1);
+        route_call->call->outcome = BROKER_CALL_TRANSPORT_CLOSED;
+        error_set(&route_call->call->error, "%.*s", (int)MAX(body.len, 1) - 1, body.data + 1);
     }
 }
 
 /* Returns false once it is recalled. */
-static bool step(struct visit *visit)
+static bool step(struct route_call *route_call)
 {
-    zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = visit->call->stop_fd, .events = ZMQ_POLLIN},
+    zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = route_call->call->stop_fd, .events = ZMQ_POLLIN},
                                             {.fd = -1}};
 
-    tunnel_step(&visit->tunnel, own, NEVER_US);
+    tunnel_step(&route_call->tunnel, own, NEVER_US);
     return !own[0].revents;
 }
 
 /* Until either end has let go, and then hands over the last that came. */
-static void carry_tasks(struct visit *visit)
+static void carry_tasks(struct route_call *route_call)
 {
-    struct tunnel *tunnel = &visit->tunnel;
+    struct tunnel *tunnel = &route_call->tunnel;
 
     while (tunnel->streams.len && !tunnel->is_over && !tunnel->streams.items[0]->in_is_over)
-        if (!step(visit))
+        if (!step(route_call))
             return;
 
     struct stream *stream = tunnel->streams.len ? tunnel->streams.items[0] : NULL;
-    struct pollfd fds[] = {{stream ? stream->out_fd : -1, POLLOUT}, {visit->call->stop_fd, POLLIN}};
+    struct pollfd fds[] = {{stream ? stream->out_fd : -1, POLLOUT},
+                           {route_call->call->stop_fd, POLLIN}};
 
-    visit->call->was_cut = !stream || !stream->out_is_over;
+    route_call->call->was_cut = !stream || !stream->out_is_over;
     while (stream && stream->written < stream->unwritten.len && poll(fds, 2, -1) > 0 &&
            !fds[1].revents) {
         ssize_t put = send(stream->out_fd, stream->unwritten.data + stream->written,
@@ -111,49 +113,50 @@ static void carry_tasks(struct visit *visit)
     }
 }
 
-static void ask_for_transport(struct visit *visit)
+static void ask_for_transport(struct route_call *route_call)
 {
-    struct broker_call *call = visit->call;
-    const struct broker_call_request *order = &call->order;
-    StreamRequest request = STREAM_REQUEST__INIT;
+    struct broker_call *call = route_call->call;
+    const struct broker_call_request *request = &call->request;
+    StreamRequest stream_request = STREAM_REQUEST__INIT;
 
-    call->is_on_this_host = visit->tunnel.is_to_own_network;
-    call->transport = order->may_share_memory && call->is_on_this_host ? TRANSPORT__TRANSPORT_RING
-                      : order->may_send_datagrams ? TRANSPORT__TRANSPORT_DATAGRAMS
-                      : order->may_tunnel         ? TRANSPORT__TRANSPORT_TUNNEL
-                                                  : TRANSPORT__TRANSPORT_NONE;
+    call->is_on_this_host = route_call->tunnel.is_to_own_network;
+    call->transport = request->may_share_memory && call->is_on_this_host ? TRANSPORT__TRANSPORT_RING
+                      : request->may_send_datagrams ? TRANSPORT__TRANSPORT_DATAGRAMS
+                      : request->may_tunnel         ? TRANSPORT__TRANSPORT_TUNNEL
+                                                    : TRANSPORT__TRANSPORT_NONE;
     if (!call->transport) {
         call->transport = TRANSPORT__TRANSPORT_RING;
         call->outcome = BROKER_CALL_TRANSPORT_CLOSED;
         error_set(&call->error, "it runs on another host, or in another network namespace");
         return;
     }
-    request.transport = call->transport;
-    request.service = (char *)order->service;
-    tunnel_send(&visit->tunnel, TUNNEL_OPEN, STREAM_ID, codec_pack(&call->arena, &request));
+    stream_request.transport = call->transport;
+    stream_request.service = (char *)request->service;
+    tunnel_send(&route_call->tunnel, TUNNEL_OPEN, STREAM_ID,
+                codec_pack(&call->arena, &stream_request));
     call->outcome = BROKER_CALL_TOO_LATE;
-    while (!visit->is_answered && !visit->tunnel.is_over && step(visit))
+    while (!route_call->is_answered && !route_call->tunnel.is_over && step(route_call))
         continue;
 }
 
-static void visit_replica(struct broker_call *call, struct client *client)
+static void request_route(struct broker_call *call, struct client *client)
 {
-    struct visit visit = {call, {.on_control = hear_node, .context = &visit}};
+    struct route_call route_call = {call, {.on_control = on_node_frame, .context = &route_call}};
     JobRef ref = JOB_REF__INIT;
 
-    ref.id = call->order.job_id;
+    ref.id = call->request.job_id;
 
     enum tunnel_result result = client_open_tunnel(
-        client, &ref, &visit.tunnel, call->order.may_send_datagrams ? TUNNEL_WANTS_DATAGRAMS : 0,
-        &call->error);
+        client, &ref, &route_call.tunnel,
+        call->request.may_send_datagrams ? TUNNEL_WANTS_DATAGRAMS : 0, &call->error);
 
     call->outcome = result == TUNNEL_JOB_ENDED ? BROKER_CALL_TOO_LATE : BROKER_CALL_FAILED;
     if (result != TUNNEL_OPENED)
         return;
-    ask_for_transport(&visit);
+    ask_for_transport(&route_call);
     report(call);
-    carry_tasks(&visit);
-    tunnel_free(&visit.tunnel);
+    carry_tasks(&route_call);
+    tunnel_free(&route_call.tunnel);
 }
 
 static void *run(void *context)
@@ -163,29 +166,29 @@ static void *run(void *context)
 
     if (client_open(&client, &call->error)) {
         client.interrupt_fd = call->stop_fd;
-        client.patient = call->order.is_patient;
+        client.patient = call->request.waits_for_broker;
         if (client_connect(&client, &call->error) ||
             (client.patient && !client.connection.rejected &&
              client_reconnect(&client, &call->error)))
-            (call->order.job_id ? visit_replica : list_replicas)(call, &client);
+            (call->request.job_id ? request_route : list_replicas)(call, &client);
     }
     report(call);
     client_close(&client);
     call->has_ended = true;
-    eventfd_write(call->order.bell, 1);
+    eventfd_write(call->request.wakeup_fd, 1);
     return NULL;
 }
 
-struct broker_call *broker_call_start(struct broker_call_request order)
+struct broker_call *broker_call_start(struct broker_call_request request)
 {
     struct broker_call *call = xcalloc(1, sizeof(*call));
 
-    *call = (struct broker_call){order, .stop_fd = eventfd(0, EFD_CLOEXEC), .socket = -1};
+    *call = (struct broker_call){request, .stop_fd = eventfd(0, EFD_CLOEXEC), .socket = -1};
 
-    sigset_t before = signals_block_all();
+    sigset_t old_mask = signals_block_all();
     int cause = call->stop_fd < 0 ? errno : pthread_create(&call->thread, NULL, run, call);
 
-    signals_restore(&before);
+    signals_restore(&old_mask);
     if (cause) {
         error_set(&call->error, "cannot start a thread: %s", strerror(cause));
         close_once(&call->stop_fd);

@@ -12,14 +12,14 @@
 
 struct broker_call_request {
     const char *service;
-    int bell;        /* an eventfd, which is rung when it has reported and when it has ended */
-    bool is_patient; /* with a broker that is away */
-    uint64_t job_id; /* the replica to get a passage to; or 0 to list the replicas */
+    int wakeup_fd; /* an eventfd, which is rung when it has reported and when it has ended */
+    bool waits_for_broker; /* with a broker that is away */
+    uint64_t job_id;       /* the replica to get a passage to; or 0 to list the replicas */
     bool may_share_memory, may_send_datagrams, may_tunnel; /* the first that is possible is taken */
 };
 
 struct broker_call {
-    struct broker_call_request order;
+    struct broker_call_request request;
     pthread_t thread;
     int stop_fd;
     _Atomic bool has_reported, has_ended;
@@ -43,7 +43,7 @@ struct broker_call {
 };
 
 /* One that cannot start reports that at once. */
-struct broker_call *broker_call_start(struct broker_call_request order);
+struct broker_call *broker_call_start(struct broker_call_request request);
 /* Asks it to end soon. */
 void broker_call_cancel(struct broker_call *call);
 /* Waits for its end. */

@@ -27,10 +27,10 @@ void window_init(struct window *window, uint32_t size)
 
 void window_free(struct window *window)
 {
-    for (uint64_t i = 0; i < MIN(window->given, window->mask + 1); i++)
+    for (uint64_t i = 0; i < MIN(window->added, window->mask + 1); i++)
         buffer_free(&window->tasks[i].bytes);
     free(window->tasks);
-    VEC_FREE(window->again);
+    VEC_FREE(window->requeued);
 }
 
 bool window_has_room(const struct window *window)
@@ -50,9 +50,9 @@ static void set_bytes(struct task *task, const void *data, size_t size)
         memcpy(room, data, size);
 }
 
-void window_give(struct window *window, const void *data, size_t size)
+void window_add(struct window *window, const void *data, size_t size)
 {
-    struct task *task = task_at(window, window->given++);
+    struct task *task = task_at(window, window->added++);
 
     *task = (struct task){task->bytes};
     set_bytes(task, data, size);
@@ -61,38 +61,38 @@ void window_give(struct window *window, const void *data, size_t size)
 
 uint64_t window_waiting(const struct window *window)
 {
-    uint64_t unsent = window->given - window->sent,
-             under_transport = window->sent - window->answered;
+    uint64_t unsent = window->added - window->sent, in_flight = window->sent - window->answered;
 
     if (window->result_bytes >= BUDGET_BYTES)
-        return window->again.len;
+        return window->requeued.len;
 
     size_t room_bytes = BUDGET_BYTES - window->result_bytes;
 
     /* Small tasks may have large results, which cannot be refused once they come. */
-    if ((under_transport + unsent) * window->expected_bytes > room_bytes) {
+    if ((in_flight + unsent) * window->expected_bytes > room_bytes) {
         uint64_t places = room_bytes / window->expected_bytes + 1;
 
-        unsent = MIN(unsent, places - MIN(under_transport, places));
+        unsent = MIN(unsent, places - MIN(in_flight, places));
     }
-    return window->again.len + unsent;
+    return window->requeued.len + unsent;
 }
 
-struct task *window_send(struct window *window, struct task_line *line)
+struct task *window_send(struct window *window, struct sent_tasks *sent)
 {
-    uint64_t number = window->again.len ? window->again.items[--window->again.len] : window->sent++;
+    uint64_t number =
+        window->requeued.len ? window->requeued.items[--window->requeued.len] : window->sent++;
 
-    *(line->count++ ? &task_at(window, line->last)->next : &line->first) = number;
-    line->last = number;
+    *(sent->count++ ? &task_at(window, sent->last)->next : &sent->first) = number;
+    sent->last = number;
     return task_at(window, number);
 }
 
-struct task *window_answer(struct window *window, struct task_line *line, const void *data,
+struct task *window_answer(struct window *window, struct sent_tasks *sent, const void *data,
                            size_t size, bool has_failed)
 {
-    struct task *task = task_at(window, line->first);
+    struct task *task = task_at(window, sent->first);
 
-    *line = (struct task_line){task->next, line->last, line->count - 1};
+    *sent = (struct sent_tasks){task->next, sent->last, sent->count - 1};
     window->task_bytes -= task->bytes.len;
     window->result_bytes += size;
     window->expected_bytes = MAX(size, window->expected_bytes - window->expected_bytes / 8);
@@ -108,42 +108,42 @@ static int latest_first(const void *a, const void *b)
     return -compare_u64(a, b);
 }
 
-void window_take_back(struct window *window, struct task_line *line, bool replica_died)
+void window_requeue(struct window *window, struct sent_tasks *sent, bool replica_died)
 {
-    static const char verdict[] = "replicas have died of it 3 times, so it is not sent again";
+    static const char reason[] = "replicas have died of it 3 times, so it is not sent again";
 
-    if (replica_died && line->first_has_begun &&
-        ++task_at(window, line->first)->deaths == MOST_DEATHS)
-        window_answer(window, line, verdict, strlen(verdict), true);
-    for (; line->count; line->count--, line->first = task_at(window, line->first)->next) {
-        task_at(window, line->first)->is_watched |= replica_died;
-        VEC_PUSH(window->again, line->first);
+    if (replica_died && sent->first_has_begun &&
+        ++task_at(window, sent->first)->deaths == MOST_DEATHS)
+        window_answer(window, sent, reason, strlen(reason), true);
+    for (; sent->count; sent->count--, sent->first = task_at(window, sent->first)->next) {
+        task_at(window, sent->first)->is_watched |= replica_died;
+        VEC_PUSH(window->requeued, sent->first);
     }
-    if (window->again.len)
-        qsort(window->again.items, window->again.len, sizeof(uint64_t), latest_first);
-    *line = (struct task_line){0};
+    if (window->requeued.len)
+        qsort(window->requeued.items, window->requeued.len, sizeof(uint64_t), latest_first);
+    *sent = (struct sent_tasks){0};
 }
 
 bool window_has_result(const struct window *window)
 {
-    return window_held(window) && task_at(window, window->handed_back)->is_done;
+    return window_held(window) && task_at(window, window->taken)->is_done;
 }
 
 int64_t window_oldest_sent_ns(const struct window *window)
 {
-    return window_held(window) ? task_at(window, window->handed_back)->sent_ns : 0;
+    return window_held(window) ? task_at(window, window->taken)->sent_ns : 0;
 }
 
-const struct task *window_hand_back(struct window *window)
+const struct task *window_take_result(struct window *window)
 {
-    struct task *task = task_at(window, window->handed_back);
+    struct task *task = task_at(window, window->taken);
 
-    if (window->lent && window->lent->bytes.cap > MOST_KEPT_BYTES)
-        buffer_free(&window->lent->bytes);
-    window->lent = window_has_result(window) ? task : NULL;
-    if (window->lent) {
-        window->handed_back++;
+    if (window->last_taken && window->last_taken->bytes.cap > MOST_KEPT_BYTES)
+        buffer_free(&window->last_taken->bytes);
+    window->last_taken = window_has_result(window) ? task : NULL;
+    if (window->last_taken) {
+        window->taken++;
         window->result_bytes -= task->bytes.len;
     }
-    return window->lent;
+    return window->last_taken;
 }

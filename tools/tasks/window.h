@@ -12,7 +12,7 @@ struct task {
 };
 
 /* Those that were sent over one link, and are answered in that order. */
-struct task_line {
+struct sent_tasks {
     uint64_t first, last;
     uint32_t count;
     bool first_has_begun;
@@ -22,28 +22,28 @@ struct task_line {
 struct window {
     struct task *tasks;
     uint64_t size, mask;
-    uint64_t handed_back, sent, given, answered;
-    VEC(uint64_t) again; /* to be sent again, the earliest last */
+    uint64_t taken, sent, added, answered;
+    VEC(uint64_t) requeued; /* to be sent again, the earliest last */
     size_t task_bytes, result_bytes;
-    size_t expected_bytes; /* of a result: the largest of late */
-    struct task *lent;     /* the last that was handed back, until the next call */
+    size_t expected_bytes;   /* of a result: the largest of late */
+    struct task *last_taken; /* the last that was handed back, until the next call */
 };
 
 void window_init(struct window *window, uint32_t size);
 void window_free(struct window *window);
 bool window_has_room(const struct window *window);
-void window_give(struct window *window, const void *data, size_t size);
+void window_add(struct window *window, const void *data, size_t size);
 /* How many may be sent now. */
 uint64_t window_waiting(const struct window *window);
 /* The earliest of those, which joins the line. */
-struct task *window_send(struct window *window, struct task_line *line);
+struct task *window_send(struct window *window, struct sent_tasks *sent);
 /* For the first of a line that is not empty. */
-struct task *window_answer(struct window *window, struct task_line *line, const void *data,
+struct task *window_answer(struct window *window, struct sent_tasks *sent, const void *data,
                            size_t size, bool has_failed);
 /* Empties the line. Its tasks are sent again, but for one that has killed too many replicas. */
-void window_take_back(struct window *window, struct task_line *line, bool replica_died);
+void window_requeue(struct window *window, struct sent_tasks *sent, bool replica_died);
 /* The next in order if it is done, or NULL. Its bytes last until this is next called. */
-const struct task *window_hand_back(struct window *window);
+const struct task *window_take_result(struct window *window);
 
 bool window_has_result(const struct window *window);
 /* When the next in order was first sent, or 0 if it is not under way. */
@@ -51,10 +51,10 @@ int64_t window_oldest_sent_ns(const struct window *window);
 
 static inline bool window_is_unanswered(const struct window *window)
 {
-    return window->answered < window->given;
+    return window->answered < window->added;
 }
 
 static inline uint64_t window_held(const struct window *window)
 {
-    return window->given - window->handed_back;
+    return window->added - window->taken;
 }

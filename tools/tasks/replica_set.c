@@ -1,4 +1,4 @@
-#include "tools/tasks/replicas.h"
+#include "tools/tasks/replica_set.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,47 +14,47 @@
 #define FIRST_PAUSE_US (20 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (2 * SECOND_US)
 /* With every replica in reach, only new ones are left to find. */
-#define CONTENT_PAUSE_US (10 * SECOND_US)
-#define MENTION_AFTER_US (2 * SECOND_US)
+#define ALL_REACHED_PAUSE_US (10 * SECOND_US)
+#define LOG_WAIT_AFTER_US (2 * SECOND_US)
 enum {
-    MOST_TUNNEL_REQUESTS = 32,
+    MOST_ROUTE_CALLS = 32,
     MOST_FAILURES = 5
 };
 
 const char *const task_link_names[] = {"auto", "ring", "xdp", "udp", "zmq"};
 
-static void dismiss(struct replica_set *set, struct broker_call **call)
+static void cancel_call(struct replica_set *set, struct broker_call **call)
 {
     if (!*call)
         return;
     broker_call_cancel(*call);
-    VEC_PUSH(set->leaving, *call);
+    VEC_PUSH(set->cancelled_calls, *call);
     *call = NULL;
 }
 
-static void scout_soon(struct replica_set *set)
+static void list_soon(struct replica_set *set)
 {
-    set->scout_pause_us = FIRST_PAUSE_US;
-    set->scout_us = MIN(set->scout_us, clock_steady_us() + FIRST_PAUSE_US);
+    set->list_pause_us = FIRST_PAUSE_US;
+    set->list_us = MIN(set->list_us, clock_steady_us() + FIRST_PAUSE_US);
     set->due_us = 0;
 }
 
-static void note_failure(struct replica *replica, const char *why, bool is_firm)
+static void note_failure(struct replica *replica, const char *cause, bool is_permanent)
 {
-    error_set(&replica->why, "%s", why);
-    replica->failures = is_firm ? MOST_FAILURES : MIN(replica->failures + 1, MOST_FAILURES);
-    replica->tunnel_request_us = clock_steady_us() + (2 * FIRST_PAUSE_US << replica->failures);
+    error_set(&replica->last_error, "%s", cause);
+    replica->failures = is_permanent ? MOST_FAILURES : MIN(replica->failures + 1, MOST_FAILURES);
+    replica->request_us = clock_steady_us() + (2 * FIRST_PAUSE_US << replica->failures);
 }
 
 /* `is_firm` if the same would surely happen again. */
 static void note_link_failure(struct replica_set *set, struct replica *replica, enum task_link link,
-                              const char *why, bool is_firm)
+                              const char *cause, bool is_permanent)
 {
     if (set->wanted || link == TASK_LINK_ZMQ) {
-        note_failure(replica, why, is_firm);
+        note_failure(replica, cause, is_permanent);
     } else {
-        replica->barred |= 1U << link;
-        replica->tunnel_request_us = 0;
+        replica->failed_links |= 1U << link;
+        replica->request_us = 0;
     }
     set->due_us = 0;
 }
@@ -65,7 +65,7 @@ static bool may_use(const struct replica_set *set, const struct replica *replica
 {
     if (set->wanted)
         return set->wanted == link;
-    return !(replica->barred & 1U << link) &&
+    return !(replica->failed_links & 1U << link) &&
            (link != TASK_LINK_XDP || (set->interface && !set->lacks_xdp)) &&
            (link == TASK_LINK_RING || link == TASK_LINK_ZMQ || replica->is_of_own_site);
 }
@@ -144,23 +144,23 @@ static void open_route(struct replica_set *set, struct replica *replica, int64_t
         note_link_failure(set, replica, link, error.text, link != TASK_LINK_RING);
         return;
     }
-    replica->coming = xcalloc(1, sizeof(*replica->coming));
-    *replica->coming =
+    replica->pending = xcalloc(1, sizeof(*replica->pending));
+    *replica->pending =
         (struct route){{stream},
                        .replica = replica,
                        .link = link,
                        .proof = grant->proof,
                        .renew_us = now_us + call->task_route->grant_s * SECOND_US / 2};
     stream->awaits_reply = true;
-    VEC_PUSH(set->routes, replica->coming);
+    VEC_PUSH(set->routes, replica->pending);
     if (link == TASK_LINK_ZMQ) {
         call->socket = -1;
-        replica->coming->call = call;
+        replica->pending->call = call;
         replica->call = NULL;
     }
 }
 
-static void hear_call(struct replica_set *set, struct replica *replica, int64_t now_us)
+static void handle_route_call(struct replica_set *set, struct replica *replica, int64_t now_us)
 {
     const struct broker_call *call = replica->call;
 
@@ -173,57 +173,57 @@ static void hear_call(struct replica_set *set, struct replica *replica, int64_t 
         note_failure(replica, call->error.text, false);
     } else {
         replica->is_running = false;
-        scout_soon(set);
+        list_soon(set);
     }
-    dismiss(set, &replica->call);
+    cancel_call(set, &replica->call);
 }
 
-void replica_set_welcome(struct replica_set *set, struct route *route)
+void replica_set_activate_route(struct replica_set *set, struct route *route)
 {
     struct replica *replica = route->replica;
 
     replica->current = route;
-    replica->coming = NULL;
+    replica->pending = NULL;
     replica->load.is_reachable = true;
-    replica->failures = replica->barred = 0;
-    replica->tunnel_request_us = route->renew_us;
-    set->mention_us = NEVER_US;
+    replica->failures = replica->failed_links = 0;
+    replica->request_us = route->renew_us;
+    set->log_wait_us = NEVER_US;
     set->due_us = 0;
 }
 
-void replica_set_part(struct replica_set *set, size_t index, enum parting parting)
+void replica_set_close_route(struct replica_set *set, size_t index, enum route_end end)
 {
     struct route *route = set->routes.items[index];
     struct replica *replica = route->replica;
     bool has_datagrams = route->link == TASK_LINK_XDP || route->link == TASK_LINK_UDP;
 
-    if (route == replica->coming) {
-        replica->coming = NULL;
+    if (route == replica->pending) {
+        replica->pending = NULL;
         note_link_failure(set, replica, route->link,
-                          has_datagrams && parting == PARTING_BY_BREAK
+                          has_datagrams && end == ROUTE_END_LINK_BROKE
                               ? "its node answers no datagram; a firewall or NAT may be between"
                               : "its executor has not taken the connection; it may have too many",
-                          has_datagrams && parting == PARTING_BY_BREAK);
+                          has_datagrams && end == ROUTE_END_LINK_BROKE);
     } else if (route == replica->current) {
         replica->current = NULL;
         replica->load.is_reachable = false;
-        replica->tunnel_request_us = set->due_us = 0;
-        if (parting == PARTING_WHILE_LOADING)
-            replica->tunnel_request_us = clock_steady_us() + LONGEST_PAUSE_US;
-        if (parting == PARTING_BY_BREAK)
+        replica->request_us = set->due_us = 0;
+        if (end == ROUTE_END_LOADING)
+            replica->request_us = clock_steady_us() + LONGEST_PAUSE_US;
+        if (end == ROUTE_END_LINK_BROKE)
             note_link_failure(set, replica, route->link, "the link has broken", false);
-        if (parting == PARTING_BY_DEATH) {
+        if (end == ROUTE_END_REPLICA_DIED) {
             replica->is_running = replica->load.is_warm = false;
-            scout_soon(set);
+            list_soon(set);
         }
-        if ((parting == PARTING_BY_DEATH || parting == PARTING_BY_BREAK) && set->is_chatty)
-            log_line(parting == PARTING_BY_DEATH
+        if ((end == ROUTE_END_REPLICA_DIED || end == ROUTE_END_LINK_BROKE) && set->is_verbose)
+            log_line(end == ROUTE_END_REPLICA_DIED
                          ? "replica %" PRIu64 " has left its %s link; its tasks are sent again"
                          : "replica %" PRIu64 ": the %s link has broken; its tasks are sent again",
                      replica->job_id, task_link_names[route->link]);
     }
     framer_free(&route->framer);
-    dismiss(set, &route->call);
+    cancel_call(set, &route->call);
     free(route);
     VEC_DROP(set->routes, index);
 }
@@ -238,7 +238,7 @@ static struct replica *replica_of(struct replica_set *set, uint64_t job_id)
 
     replica->job_id = job_id;
     VEC_PUSH(set->replicas, replica);
-    VEC_PUSH(set->replica_loads, &replica->load);
+    VEC_PUSH(set->loads, &replica->load);
     return replica;
 }
 
@@ -247,7 +247,7 @@ static void note_listed(struct replica_set *set, const JobInfo *job, const char 
     const JobRecord *record = job->record;
 
     if (job_state_is_final(record->state)) {
-        error_set(&set->absence,
+        error_set(&set->no_replica_reason,
                   "every replica of %s has ended, job %" PRIu64 " as %s%s%s; see 'gpool logs "
                   "%" PRIu64 "'",
                   set->service, job->id, job_state_name(record->state), *record->reason ? ": " : "",
@@ -258,25 +258,25 @@ static void note_listed(struct replica_set *set, const JobInfo *job, const char 
     struct replica *replica = replica_of(set, job->id);
 
     if (replica->serial != record->serial) {
-        replica->barred = replica->failures = 0;
-        replica->tunnel_request_us = replica->current ? replica->tunnel_request_us : 0;
+        replica->failed_links = replica->failures = 0;
+        replica->request_us = replica->current ? replica->request_us : 0;
     }
     replica->serial = record->serial;
     /* One that was told to stop may run a program that its user has just replaced. */
     replica->is_running =
         record->state == JOB_STATE__RUNNING && !*record->reason && !job->unreachable;
     replica->is_of_own_site = strcmp(job->site, own_site) == 0;
-    *set->absence.text = '\0';
+    *set->no_replica_reason.text = '\0';
 }
 
-static void hear_scout(struct replica_set *set, int64_t now_us)
+static void handle_list(struct replica_set *set, int64_t now_us)
 {
-    const struct broker_call *scout = set->scout;
+    const struct broker_call *list_call = set->list_call;
     size_t reached = 0;
 
-    set->absence = scout->error;
-    if (scout->outcome == BROKER_CALL_DONE) {
-        error_set(&set->absence,
+    set->no_replica_reason = list_call->error;
+    if (list_call->outcome == BROKER_CALL_DONE) {
+        error_set(&set->no_replica_reason,
                   "you have no service named %s, and only its owner can use one; start it with "
                   "'gpool serve %s -- COMMAND'",
                   set->service, set->service);
@@ -284,22 +284,23 @@ static void hear_scout(struct replica_set *set, int64_t now_us)
             (*replica)->is_running = false;
             reached += (*replica)->current != NULL;
         }
-        for (size_t i = 0; i < scout->replicas->n_jobs; i++)
-            if (job_info_is_whole(scout->replicas->jobs[i]))
-                note_listed(set, scout->replicas->jobs[i], scout->own_site);
+        for (size_t i = 0; i < list_call->replicas->n_jobs; i++)
+            if (job_info_is_whole(list_call->replicas->jobs[i]))
+                note_listed(set, list_call->replicas->jobs[i], list_call->own_site);
     }
-    set->scout_pause_us = MIN(set->scout_pause_us * 3 / 2, LONGEST_PAUSE_US);
-    set->scout_us = now_us + (reached && scout->replicas && reached == scout->replicas->n_jobs
-                                  ? CONTENT_PAUSE_US
-                                  : set->scout_pause_us);
-    dismiss(set, &set->scout);
+    set->list_pause_us = MIN(set->list_pause_us * 3 / 2, LONGEST_PAUSE_US);
+    set->list_us =
+        now_us + (reached && list_call->replicas && reached == list_call->replicas->n_jobs
+                      ? ALL_REACHED_PAUSE_US
+                      : set->list_pause_us);
+    cancel_call(set, &set->list_call);
 }
 
-static struct broker_call_request order_for(const struct replica_set *set,
-                                            const struct replica *replica)
+static struct broker_call_request route_request(const struct replica_set *set,
+                                                const struct replica *replica)
 {
     return (struct broker_call_request){set->service,
-                                        set->bell.fd,
+                                        set->wakeup.fd,
                                         true,
                                         replica->job_id,
                                         may_use(set, replica, TASK_LINK_RING),
@@ -308,72 +309,72 @@ static struct broker_call_request order_for(const struct replica_set *set,
                                         may_use(set, replica, TASK_LINK_ZMQ)};
 }
 
-static void tunnel_request(struct replica_set *set, int64_t now_us)
+static void request_routes(struct replica_set *set, int64_t now_us)
 {
-    size_t tunnel_requests = 0;
+    size_t open_calls = 0;
 
     VEC_EACH (each, set->replicas) {
         if ((*each)->call && (*each)->call->has_reported)
-            hear_call(set, *each, now_us);
+            handle_route_call(set, *each, now_us);
         if (!(*each)->is_running)
-            dismiss(set, &(*each)->call);
-        tunnel_requests += (*each)->call != NULL;
+            cancel_call(set, &(*each)->call);
+        open_calls += (*each)->call != NULL;
     }
     VEC_EACH (each, set->replicas) {
         struct replica *replica = *each;
 
-        if (!replica->is_running || replica->call || replica->coming)
+        if (!replica->is_running || replica->call || replica->pending)
             continue;
-        if (now_us < replica->tunnel_request_us)
-            set->due_us = MIN(set->due_us, replica->tunnel_request_us);
-        else if (tunnel_requests++ < MOST_TUNNEL_REQUESTS)
-            replica->call = broker_call_start(order_for(set, replica));
+        if (now_us < replica->request_us)
+            set->due_us = MIN(set->due_us, replica->request_us);
+        else if (open_calls++ < MOST_ROUTE_CALLS)
+            replica->call = broker_call_start(route_request(set, replica));
     }
 }
 
-static bool has_hope(const struct replica_set *set, struct error *error)
+static bool can_serve(const struct replica_set *set, struct error *error)
 {
-    const struct replica *hopeless = NULL;
+    const struct replica *unreachable = NULL;
 
     if (set->routes.len)
         return true;
-    if (*set->absence.text)
-        return FAIL(error, "%s", set->absence.text);
+    if (*set->no_replica_reason.text)
+        return FAIL(error, "%s", set->no_replica_reason.text);
     VEC_EACH (each, set->replicas) {
         if ((*each)->is_running && (*each)->failures < MOST_FAILURES)
             return true;
-        hopeless = (*each)->is_running ? *each : hopeless;
+        unreachable = (*each)->is_running ? *each : unreachable;
     }
-    return !hopeless ||
+    return !unreachable ||
            FAIL(error, "there is no %s%slink to replica %" PRIu64 " of %s: %s",
                 set->wanted ? task_link_names[set->wanted] : "", set->wanted ? " " : "",
-                hopeless->job_id, set->service, hopeless->why.text);
+                unreachable->job_id, set->service, unreachable->last_error.text);
 }
 
-bool replica_set_tend(struct replica_set *set, int64_t now_us, struct error *error)
+bool replica_set_update(struct replica_set *set, int64_t now_us, struct error *error)
 {
-    eventfd_read(set->bell.fd, &(eventfd_t){0});
-    set->bell.revents = 0;
+    eventfd_read(set->wakeup.fd, &(eventfd_t){0});
+    set->wakeup.revents = 0;
     set->due_us = NEVER_US;
-    if (set->scout && set->scout->has_reported)
-        hear_scout(set, now_us);
-    tunnel_request(set, now_us);
-    if (!set->scout && now_us >= set->scout_us)
-        set->scout =
-            broker_call_start((struct broker_call_request){set->service, set->bell.fd, true});
-    for (size_t i = set->leaving.len; i-- > 0;) {
-        if (set->leaving.items[i]->has_ended) {
-            broker_call_free(set->leaving.items[i]);
-            VEC_DROP(set->leaving, i);
+    if (set->list_call && set->list_call->has_reported)
+        handle_list(set, now_us);
+    request_routes(set, now_us);
+    if (!set->list_call && now_us >= set->list_us)
+        set->list_call =
+            broker_call_start((struct broker_call_request){set->service, set->wakeup.fd, true});
+    for (size_t i = set->cancelled_calls.len; i-- > 0;) {
+        if (set->cancelled_calls.items[i]->has_ended) {
+            broker_call_free(set->cancelled_calls.items[i]);
+            VEC_DROP(set->cancelled_calls, i);
         }
     }
-    if (now_us >= set->mention_us) {
-        set->mention_us = NEVER_US;
-        if (set->is_chatty)
+    if (now_us >= set->log_wait_us) {
+        set->log_wait_us = NEVER_US;
+        if (set->is_verbose)
             log_line("waiting for a replica of %s; see 'gpool queue'", set->service);
     }
-    set->due_us = MIN(MIN(set->due_us, set->mention_us), set->scout ? NEVER_US : set->scout_us);
-    return has_hope(set, error);
+    set->due_us = MIN(MIN(set->due_us, set->log_wait_us), set->list_call ? NEVER_US : set->list_us);
+    return can_serve(set, error);
 }
 
 bool replica_set_open(struct replica_set *set, const char *service, enum task_link wanted,
@@ -382,33 +383,33 @@ bool replica_set_open(struct replica_set *set, const char *service, enum task_li
     *set = (struct replica_set){xstrdup(service),
                                 interface ? xstrdup(interface) : NULL,
                                 wanted,
-                                .bell = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN},
-                                .scout_pause_us = FIRST_PAUSE_US,
-                                .mention_us = clock_steady_us() + MENTION_AFTER_US};
-    if (set->bell.fd < 0)
+                                .wakeup = {eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN},
+                                .list_pause_us = FIRST_PAUSE_US,
+                                .log_wait_us = clock_steady_us() + LOG_WAIT_AFTER_US};
+    if (set->wakeup.fd < 0)
         return FAIL(error, "cannot make a descriptor: %s", strerror(errno));
     if (wanted == TASK_LINK_XDP && !interface)
         return FAIL(error, "the xdp link takes over a port of one of this host's interfaces; name "
                            "that with --interface or GPOOL_XDP, or use udp");
     if (wanted == TASK_LINK_XDP && !port_for(set, wanted, error))
         return false;
-    set->scout = broker_call_start((struct broker_call_request){set->service, set->bell.fd});
-    while (!set->scout->has_reported)
-        poll(&(struct pollfd){set->bell.fd, POLLIN}, 1, -1);
-    hear_scout(set, clock_steady_us());
-    return has_hope(set, error);
+    set->list_call = broker_call_start((struct broker_call_request){set->service, set->wakeup.fd});
+    while (!set->list_call->has_reported)
+        poll(&(struct pollfd){set->wakeup.fd, POLLIN}, 1, -1);
+    handle_list(set, clock_steady_us());
+    return can_serve(set, error);
 }
 
 void replica_set_close(struct replica_set *set)
 {
     while (set->routes.len)
-        replica_set_part(set, 0, PARTING_IN_PEACE);
-    dismiss(set, &set->scout);
+        replica_set_close_route(set, 0, ROUTE_END_ORDERLY);
+    cancel_call(set, &set->list_call);
     VEC_EACH (replica, set->replicas) {
-        dismiss(set, &(*replica)->call);
+        cancel_call(set, &(*replica)->call);
         free(*replica);
     }
-    VEC_EACH (call, set->leaving)
+    VEC_EACH (call, set->cancelled_calls)
         broker_call_free(*call);
     for (int link = 0; link < TASK_LINK_COUNT; link++) {
         if (set->ports[link])
@@ -416,10 +417,10 @@ void replica_set_close(struct replica_set *set)
         free(set->ports[link]);
     }
     VEC_FREE(set->replicas);
-    VEC_FREE(set->replica_loads);
+    VEC_FREE(set->loads);
     VEC_FREE(set->routes);
-    VEC_FREE(set->leaving);
-    close_once(&set->bell.fd);
+    VEC_FREE(set->cancelled_calls);
+    close_once(&set->wakeup.fd);
     free(set->service);
     free(set->interface);
 }

@@ -26,18 +26,18 @@ struct replica {
     uint64_t job_id, served;
     uint32_t serial; /* of its attempt */
     bool is_running, is_of_own_site, counts_lines;
-    unsigned barred; /* a bit for each link that has failed it */
+    unsigned failed_links; /* a bit for each link that has failed it */
     unsigned failures;
-    struct error why;          /* of the last */
-    int64_t tunnel_request_us; /* when it may next get a grant */
+    struct error last_error; /* of the last */
+    int64_t request_us;      /* when it may next get a grant */
     struct broker_call *call;
-    struct route *current, *coming; /* either may be NULL */
+    struct route *current, *pending; /* either may be NULL */
 };
 
 /* What one grant is used for. It outlasts the next one's start by the tasks that it has. */
 struct route {
     struct framer framer;
-    struct task_line line;
+    struct sent_tasks sent;
     struct replica *replica;
     enum task_link link;
     struct hash proof;
@@ -48,18 +48,18 @@ struct route {
 struct replica_set {
     char *service, *interface;
     enum task_link wanted;
-    bool is_chatty;
-    struct pollfd bell;
+    bool is_verbose;
+    struct pollfd wakeup;
     VEC(struct replica *) replicas;
-    VEC(struct replica_load *) replica_loads; /* theirs */
+    VEC(struct replica_load *) loads; /* theirs */
     VEC(struct route *) routes;
-    VEC(struct broker_call *) leaving;
+    VEC(struct broker_call *) cancelled_calls;
     struct udp_port *ports[TASK_LINK_COUNT]; /* for the two with datagrams, once they are used */
     bool lacks_xdp;
-    struct broker_call *scout;
-    int64_t scout_us, scout_pause_us, due_us;
-    int64_t mention_us;
-    struct error absence; /* why there is no replica to wait for; or empty */
+    struct broker_call *list_call;
+    int64_t list_us, list_pause_us, due_us;
+    int64_t log_wait_us;
+    struct error no_replica_reason; /* why there is no replica to wait for; or empty */
 };
 
 /* Lists the replicas, and fails if there are none. Close it either way. */
@@ -67,15 +67,15 @@ bool replica_set_open(struct replica_set *set, const char *service, enum task_li
                       const char *interface, struct error *error);
 void replica_set_close(struct replica_set *set);
 /* Call it when the bell has rung, and at `due_us`. False if no task can be served any more. */
-bool replica_set_tend(struct replica_set *set, int64_t now_us, struct error *error);
+bool replica_set_update(struct replica_set *set, int64_t now_us, struct error *error);
 /* The executor has shown its proof. */
-void replica_set_welcome(struct replica_set *set, struct route *route);
+void replica_set_activate_route(struct replica_set *set, struct route *route);
 
-enum parting {
-    PARTING_IN_PEACE,
-    PARTING_WHILE_LOADING,
-    PARTING_BY_DEATH,
-    PARTING_BY_BREAK
+enum route_end {
+    ROUTE_END_ORDERLY,
+    ROUTE_END_LOADING,
+    ROUTE_END_REPLICA_DIED,
+    ROUTE_END_LINK_BROKE
 };
 /* Frees a route whose line is empty. */
-void replica_set_part(struct replica_set *set, size_t index, enum parting parting);
+void replica_set_close_route(struct replica_set *set, size_t index, enum route_end end);
