@@ -13,7 +13,7 @@ enum {
     WORD_WIDTH = 20
 };
 
-const struct field *field_of_letter(const struct field *fields, char letter)
+const struct field *columns_field_of_letter(const struct field *fields, char letter)
 {
     for (; fields->header; fields++)
         if (letter && fields->letter == letter)
@@ -66,7 +66,8 @@ bool columns_from_codes(struct arena *arena, const struct field *fields, const c
         struct column *column = &columns->items[columns->count++];
         const char *code = strsep(&rest, "%"), *letter = read_width(code + (*code == '-'), column);
 
-        column->field = strcmp(letter, "all") == 0 ? NULL : field_of_letter(fields, *letter);
+        column->field =
+            strcmp(letter, "all") == 0 ? NULL : columns_field_of_letter(fields, *letter);
         if (!column->field)
             return FAIL(error, "the field %%%.*s is not supported", (int)strcspn(letter, " ,|"),
                         letter);
@@ -119,7 +120,7 @@ bool columns_of_report(struct arena *arena, const struct field *fields, const ch
     return columns->count || FAIL(error, "name at least one field");
 }
 
-char *shown_text(struct arena *arena, const char *text)
+char *columns_escape(struct arena *arena, const char *text)
 {
     size_t size = 4 * strlen(text) + 8;
     char *shown = arena_alloc(arena, size);
@@ -177,8 +178,9 @@ void columns_print_row(const struct columns *columns, cell_text *text, void *row
 
     fputs(columns->prefix, stdout);
     for (const struct column *at = columns->items; at < columns->items + columns->count; at++)
-        print_cell(columns, at,
-                   shown_text(&arena, text ? text(&arena, row, at->field->id) : at->field->header));
+        print_cell(
+            columns, at,
+            columns_escape(&arena, text ? text(&arena, row, at->field->id) : at->field->header));
     putchar('\n');
     arena_free(&arena);
 }

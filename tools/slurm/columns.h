@@ -39,11 +39,11 @@ bool columns_from_words(struct arena *arena, const struct field *fields, const c
 bool columns_of_report(struct arena *arena, const struct field *fields, const char *format,
                        struct columns *columns, struct error *error);
 /* NULL if there is none. */
-const struct field *field_of_letter(const struct field *fields, char letter);
+const struct field *columns_field_of_letter(const struct field *fields, char letter);
 
 typedef const char *cell_text(struct arena *arena, void *row, int field_id);
 
 void columns_print_header(const struct columns *columns);
 void columns_print_row(const struct columns *columns, cell_text *text, void *row);
 /* With its control characters escaped. */
-char *shown_text(struct arena *arena, const char *text);
+char *columns_escape(struct arena *arena, const char *text);

@@ -10,8 +10,3 @@ enum {
 
 command sacct_main, sacctmgr_main, sbatch_main, scancel_main, scontrol_main, sinfo_main,
     squeue_main, srun_main;
-
-/* The grid's name for a user. People give $USER for themselves, whatever the grid calls them. */
-const char *slurm_user(struct client *client, struct arena *arena, const char *typed);
-/* A node of another site answers to its bare name too. */
-bool slurm_names_node(const char *list, const char *node);

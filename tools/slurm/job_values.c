@@ -8,14 +8,9 @@
 #include "proto/model/cost.h"
 #include "tools/jobspec/slurm_forms.h"
 #include "tools/print/job_terms.h"
+#include "tools/slurm/duration.h"
 
 #define NOT_SET "(null)"
-
-enum {
-    MINUTE_S = 60,
-    HOUR_S = 3600,
-    DAY_S = 86400
-};
 
 static const char *number(struct arena *arena, int64_t value)
 {
@@ -25,22 +20,6 @@ static const char *number(struct arena *arena, int64_t value)
 static const char *or_not_set(const char *text)
 {
     return *text ? text : NOT_SET;
-}
-
-const char *slurm_clock(struct arena *arena, int64_t seconds)
-{
-    return arena_printf(arena, "%s%02d:%02d:%02d",
-                        seconds >= DAY_S ? arena_printf(arena, "%" PRId64 "-", seconds / DAY_S)
-                                         : "",
-                        (int)(seconds % DAY_S / HOUR_S), (int)(seconds % HOUR_S / MINUTE_S),
-                        (int)(seconds % MINUTE_S));
-}
-
-const char *slurm_span(struct arena *arena, int64_t seconds)
-{
-    const char *clock = slurm_clock(arena, seconds) + (seconds < HOUR_S ? strlen("00:") : 0);
-
-    return clock + (*clock == '0');
 }
 
 static const char *moment(struct arena *arena, int64_t moment_us, const char *otherwise)
@@ -108,9 +87,9 @@ static const char *limit_value(struct arena *arena, int64_t limit_s, int64_t ela
         return "UNLIMITED";
     if (which == JOB_LIMIT_MINUTES)
         return number(arena, howmany(limit_s, MINUTE_S));
-    if (which == JOB_LIMIT_CLOCK)
-        return slurm_clock(arena, limit_s);
-    return slurm_span(arena, which == JOB_LEFT_SPAN ? MAX(limit_s - elapsed_s, 0) : limit_s);
+    if (which == JOB_LIMIT_LONG)
+        return duration_long(arena, limit_s);
+    return duration_short(arena, which == JOB_LEFT_SHORT ? MAX(limit_s - elapsed_s, 0) : limit_s);
 }
 
 static const char *time_value(struct arena *arena, const struct job_row *row, enum job_value which)
@@ -135,18 +114,18 @@ static const char *time_value(struct arena *arena, const struct job_row *row, en
                           ? record->ended_us
                           : started_us + limit_s * SECOND_US,
                       "N/A");
-    case JOB_ELAPSED_SPAN:
-        return slurm_span(arena, elapsed_s);
-    case JOB_ELAPSED_CLOCK:
-        return slurm_clock(arena, elapsed_s);
+    case JOB_ELAPSED_SHORT:
+        return duration_short(arena, elapsed_s);
+    case JOB_ELAPSED_LONG:
+        return duration_long(arena, elapsed_s);
     case JOB_ELAPSED_SECONDS:
         return number(arena, elapsed_s);
-    case JOB_CPU_CLOCK:
-        return slurm_clock(arena, elapsed_s * record->cpus);
+    case JOB_CPU_LONG:
+        return duration_long(arena, elapsed_s * record->cpus);
     case JOB_CPU_SECONDS:
         return number(arena, elapsed_s * record->cpus);
-    case JOB_USED_CPU_CLOCK:
-        return slurm_clock(arena, record->usage ? MAX(record->usage->cpu_us, 0) / SECOND_US : 0);
+    case JOB_USED_CPU_LONG:
+        return duration_long(arena, record->usage ? MAX(record->usage->cpu_us, 0) / SECOND_US : 0);
     default:
         return limit_value(arena, limit_s, elapsed_s, which);
     }
@@ -286,7 +265,7 @@ static const char *plain_value(struct arena *arena, const JobInfo *job, enum job
     case JOB_QOS:
         return *job_info_terms(job).qos ? job_info_terms(job).qos : "normal";
     case JOB_PARTITION:
-        return job_partition(arena, job);
+        return selection_job_partition(arena, job);
     case JOB_COMMENT:
         return job->comment;
     case JOB_CLUSTER:
@@ -294,7 +273,7 @@ static const char *plain_value(struct arena *arena, const JobInfo *job, enum job
     case JOB_STATE:
         return job_state_name(record->state);
     case JOB_STATE_CODE:
-        return job_state_code(record->state);
+        return selection_state_code(record->state);
     case JOB_REASON:
         return reason_of(record);
     case JOB_EXIT_CODE:
@@ -328,7 +307,7 @@ const char *job_value(struct arena *arena, void *row, int field_id)
 {
     struct job_row *at = row;
 
-    return field_id >= JOB_COMMAND     ? private_value(arena, job_row_details(at), field_id)
+    return field_id >= JOB_COMMAND     ? private_value(arena, selection_row_details(at), field_id)
            : field_id >= JOB_SUBMITTED ? time_value(arena, at, field_id)
            : field_id >= JOB_CPUS      ? size_value(arena, at->job, field_id)
            : field_id >= JOB_NAME      ? plain_value(arena, at->job, field_id)

@@ -43,16 +43,16 @@ enum job_value {
     JOB_ENDED,
     JOB_START_OR_NA,
     JOB_EXPECTED_END,
-    JOB_ELAPSED_SPAN,
-    JOB_ELAPSED_CLOCK,
+    JOB_ELAPSED_SHORT,
+    JOB_ELAPSED_LONG,
     JOB_ELAPSED_SECONDS,
-    JOB_LIMIT_SPAN,
-    JOB_LIMIT_CLOCK,
+    JOB_LIMIT_SHORT,
+    JOB_LIMIT_LONG,
     JOB_LIMIT_MINUTES,
-    JOB_LEFT_SPAN,
-    JOB_CPU_CLOCK,
+    JOB_LEFT_SHORT,
+    JOB_CPU_LONG,
     JOB_CPU_SECONDS,
-    JOB_USED_CPU_CLOCK,
+    JOB_USED_CPU_LONG,
     /* These take a request for each job, and are for its owner and operators. */
     JOB_COMMAND,
     JOB_DIRECTORY,
@@ -67,6 +67,3 @@ enum job_value {
 
 /* For a struct job_row. */
 cell_text job_value;
-
-const char *slurm_span(struct arena *arena, int64_t seconds);
-const char *slurm_clock(struct arena *arena, int64_t seconds);

@@ -31,10 +31,10 @@ bool mpi_check_accept(struct mpi_check *check, const struct step *step, struct e
 {
     struct sockaddr_in peer = {0};
 
-    check->caller_fd =
+    check->peer_fd =
         accept4(check->fd, (struct sockaddr *)&peer, &(socklen_t){sizeof(peer)}, SOCK_CLOEXEC);
-    if (check->caller_fd < 0 || !loopback_peer_is_own(&peer, check->port)) {
-        close_once(&check->caller_fd);
+    if (check->peer_fd < 0 || !loopback_peer_is_own(&peer, check->port)) {
+        close_once(&check->peer_fd);
         return true;
     }
     return FAIL(
@@ -46,6 +46,6 @@ bool mpi_check_accept(struct mpi_check *check, const struct step *step, struct e
 
 void mpi_check_close(struct mpi_check *check)
 {
-    close_once(&check->caller_fd);
+    close_once(&check->peer_fd);
     close_once(&check->fd);
 }

@@ -11,8 +11,8 @@
 #include "tools/slurm/step.h"
 
 struct mpi_check {
-    int fd;        /* -1 if the step needs no check */
-    int caller_fd; /* A rank waits while this is open. Open MPI would go on alone otherwise. */
+    int fd;      /* -1 if the step needs no check */
+    int peer_fd; /* A rank waits while this is open. Open MPI would go on alone otherwise. */
     uint16_t port;
 };
 

@@ -1,12 +1,12 @@
-/* Users and nodes, as Slurm's users name them. */
+#include "tools/slurm/names.h"
+
 #include <string.h>
 
 #include "base/lists.h"
 #include "base/os/process.h"
 #include "proto/model/names.h"
-#include "tools/slurm/front_ends.h"
 
-const char *slurm_user(struct client *client, struct arena *arena, const char *typed)
+const char *names_grid_user(struct client *client, struct arena *arena, const char *typed)
 {
     const char *login = getenv("USER");
 
@@ -15,7 +15,7 @@ const char *slurm_user(struct client *client, struct arena *arena, const char *t
                : typed;
 }
 
-bool slurm_names_node(const char *list, const char *node)
+bool names_include_node(const char *list, const char *node)
 {
     return node_list_has(list, node) || node_list_has(list, name_split(node).name);
 }

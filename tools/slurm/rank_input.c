@@ -39,19 +39,19 @@ int rank_input_add(struct rank_input *input, uint32_t rank, struct error *error)
 {
     int ends[2];
 
-    if (!input->feeds.len && !open_file(input, error))
+    if (!input->pipes.len && !open_file(input, error))
         return -1;
     if (pipe2(ends, O_CLOEXEC) != 0) {
         error_set(error, "cannot make the input of rank %u: %s", rank, strerror(errno));
         return -1;
     }
     fcntl(ends[1], F_SETFL, O_NONBLOCK);
-    VEC_PUSH(input->feeds, (struct rank_feed){ends[1], rank, input->start});
+    VEC_PUSH(input->pipes, (struct rank_pipe){ends[1], rank, input->start});
     return ends[0];
 }
 
 /* Frees what all ranks have read, and returns whether the slowest allows more to be kept. */
-static bool make_room(struct rank_input *input, const struct rank_feed *slowest)
+static bool make_room(struct rank_input *input, const struct rank_pipe *slowest)
 {
     if (slowest->offset - input->start >= FREE_STEP_BYTES) {
         fallocate(input->file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, slowest->offset);
@@ -68,25 +68,25 @@ static bool make_room(struct rank_input *input, const struct rank_feed *slowest)
 
 void rank_input_poll_items(struct rank_input *input, struct pollfd *items, int64_t *until_us)
 {
-    const struct rank_feed *slowest = NULL;
+    const struct rank_pipe *slowest = NULL;
     bool wants_more = false;
 
-    VEC_EACH (feed, input->feeds) {
-        bool has_all = feed->offset == input->end;
+    VEC_EACH (rank_pipe, input->pipes) {
+        bool has_all = rank_pipe->offset == input->end;
 
         if (has_all && input->has_ended)
-            close_once(&feed->fd);
-        *items++ = (struct pollfd){feed->fd, has_all ? 0 : POLLOUT};
-        wants_more |= feed->fd >= 0 && has_all;
-        if (feed->fd >= 0 && (!slowest || feed->offset < slowest->offset))
-            slowest = feed;
+            close_once(&rank_pipe->fd);
+        *items++ = (struct pollfd){rank_pipe->fd, has_all ? 0 : POLLOUT};
+        wants_more |= rank_pipe->fd >= 0 && has_all;
+        if (rank_pipe->fd >= 0 && (!slowest || rank_pipe->offset < slowest->offset))
+            slowest = rank_pipe;
     }
     *items = (struct pollfd){-1, POLLIN};
     if (wants_more && slowest && make_room(input, slowest))
         items->fd = standard_input_to_poll(until_us);
 }
 
-static bool take_more(struct rank_input *input, struct error *error)
+static bool read_more(struct rank_input *input, struct error *error)
 {
     char chunk[CHUNK_BYTES];
     ssize_t got = standard_input_read(chunk, sizeof(chunk));
@@ -100,40 +100,42 @@ static bool take_more(struct rank_input *input, struct error *error)
     return true;
 }
 
-static bool give_more(const struct rank_input *input, struct rank_feed *feed, struct error *error)
+static bool write_more(const struct rank_input *input, struct rank_pipe *rank_pipe,
+                       struct error *error)
 {
     char chunk[CHUNK_BYTES];
-    ssize_t got = pread(input->file, chunk, (size_t)MIN(CHUNK_BYTES, input->end - feed->offset),
-                        feed->offset);
+    ssize_t got =
+        pread(input->file, chunk, (size_t)MIN(CHUNK_BYTES, input->end - rank_pipe->offset),
+              rank_pipe->offset);
 
     if (got <= 0)
-        return FAIL(error, "cannot read the input of rank %u: %s", feed->rank,
+        return FAIL(error, "cannot read the input of rank %u: %s", rank_pipe->rank,
                     got ? strerror(errno) : "the file has shrunk");
 
-    ssize_t put = write(feed->fd, chunk, (size_t)got);
+    ssize_t put = write(rank_pipe->fd, chunk, (size_t)got);
 
-    feed->offset += MAX(put, 0);
+    rank_pipe->offset += MAX(put, 0);
     return true;
 }
 
 bool rank_input_pump(struct rank_input *input, const struct pollfd *items, struct error *error)
 {
-    VEC_EACH (feed, input->feeds) {
+    VEC_EACH (rank_pipe, input->pipes) {
         int events = items++->revents;
 
         if (events & POLLERR)
-            close_once(&feed->fd);
-        else if (events && !give_more(input, feed, error))
+            close_once(&rank_pipe->fd);
+        else if (events && !write_more(input, rank_pipe, error))
             return false;
     }
-    return !items->revents || take_more(input, error);
+    return !items->revents || read_more(input, error);
 }
 
 void rank_input_close(struct rank_input *input)
 {
-    VEC_EACH (feed, input->feeds)
-        close_once(&feed->fd);
-    VEC_FREE(input->feeds);
+    VEC_EACH (rank_pipe, input->pipes)
+        close_once(&rank_pipe->fd);
+    VEC_FREE(input->pipes);
     if (input->file != STDIN_FILENO)
         close_once(&input->file);
 }

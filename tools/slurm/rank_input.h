@@ -9,7 +9,7 @@
 #include "base/alloc.h"
 #include "base/error.h"
 
-struct rank_feed {
+struct rank_pipe {
     int fd; /* of the pipe to the rank; -1 once it is closed */
     uint32_t rank;
     off_t offset;
@@ -17,7 +17,7 @@ struct rank_feed {
 
 /* A zeroed one has no feeds. */
 struct rank_input {
-    VEC(struct rank_feed) feeds;
+    VEC(struct rank_pipe) pipes;
     int file;         /* standard input itself if that is a file, and otherwise the temporary one */
     off_t start, end; /* the part of it that a rank may still need */
     bool has_ended, has_warned;

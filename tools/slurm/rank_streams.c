@@ -15,7 +15,7 @@ enum {
     MOST_LAST_READS = 32
 };
 
-static const char *text_in(const char *variable, const char *otherwise)
+static const char *variable_or(const char *variable, const char *otherwise)
 {
     const char *text = getenv(variable);
 
@@ -24,14 +24,15 @@ static const char *text_in(const char *variable, const char *otherwise)
 
 static const char *file_of(const struct step *step, const char *pattern, uint32_t rank)
 {
-    const char *id = text_in("SLURM_JOB_ID", "0"), *index = getenv("SLURM_ARRAY_TASK_ID");
+    const char *id = variable_or("SLURM_JOB_ID", "0"), *index = getenv("SLURM_ARRAY_TASK_ID");
     struct file_codes codes = {.id = strtoull(id, NULL, 10),
-                               .array_id = strtoull(text_in("SLURM_ARRAY_JOB_ID", id), NULL, 10),
+                               .array_id =
+                                   strtoull(variable_or("SLURM_ARRAY_JOB_ID", id), NULL, 10),
                                .index = index ? (uint32_t)strtoul(index, NULL, 10) : NO_ARRAY_INDEX,
                                .rank = rank,
-                               .name = text_in("SLURM_JOB_NAME", ""),
-                               .user = text_in("SLURM_JOB_USER", ""),
-                               .node = text_in("SLURMD_NODENAME", ""),
+                               .name = variable_or("SLURM_JOB_NAME", ""),
+                               .user = variable_or("SLURM_JOB_USER", ""),
+                               .node = variable_or("SLURMD_NODENAME", ""),
                                .step = arena_printf(step->arena, "%u", step->id)};
 
     return list_has("none", pattern) ? "/dev/null"
@@ -136,8 +137,8 @@ static void end_line(const struct rank_streams *streams, struct labeller *labell
 }
 
 /* `size` is 0 at the stream's end. */
-static void pass_on(struct rank_streams *streams, struct labeller *labeller, const char *data,
-                    size_t size)
+static void write_labelled(struct rank_streams *streams, struct labeller *labeller,
+                           const char *data, size_t size)
 {
     struct buffer out = {0};
 
@@ -161,22 +162,22 @@ static void pass_on(struct rank_streams *streams, struct labeller *labeller, con
     buffer_free(&out);
 }
 
-bool labeller_pump(struct rank_streams *streams, struct labeller *labeller)
+bool rank_streams_pump(struct rank_streams *streams, struct labeller *labeller)
 {
     char chunk[CHUNK_BYTES];
     ssize_t size = labeller->from < 0 ? -1 : read(labeller->from, chunk, sizeof(chunk));
 
     if (size >= 0)
-        pass_on(streams, labeller, chunk, (size_t)size);
+        write_labelled(streams, labeller, chunk, (size_t)size);
     return size > 0;
 }
 
 void rank_streams_close(struct rank_streams *streams)
 {
     VEC_EACH (labeller, streams->labellers) {
-        for (int reads = 0; reads < MOST_LAST_READS && labeller_pump(streams, labeller);)
+        for (int reads = 0; reads < MOST_LAST_READS && rank_streams_pump(streams, labeller);)
             reads++;
-        pass_on(streams, labeller, "", 0);
+        write_labelled(streams, labeller, "", 0);
         buffer_free(&labeller->line);
     }
     VEC_EACH (file, streams->files)

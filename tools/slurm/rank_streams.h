@@ -28,6 +28,6 @@ struct rank_streams {
 bool rank_streams_open(struct rank_streams *streams, uint32_t rank, int fds[3],
                        struct error *error);
 /* Passes on what is waiting. Returns whether there may be more at once. */
-bool labeller_pump(struct rank_streams *streams, struct labeller *labeller);
+bool rank_streams_pump(struct rank_streams *streams, struct labeller *labeller);
 /* Passes on the rest, without waiting for processes that the ranks have left behind. */
 void rank_streams_close(struct rank_streams *streams);

@@ -27,13 +27,13 @@ struct ranks {
     uint32_t running;
     proc_list inherited; /* from a shell, like the tee of `srun ... > >(tee log)` */
     int highest_code;
-    sigset_t usual_mask;
+    sigset_t original_mask;
     int64_t stop_us; /* when the ranks that are left get `stop_signal` */
     int stop_signal;
     struct mpi_check mpi;
 };
 
-static void show_gpus(const struct step *step, uint32_t rank)
+static void set_visible_gpus(const struct step *step, uint32_t rank)
 {
     const struct gpu_binding *binding = &step->binding;
     size_t first = binding->map_len         ? binding->map[rank % binding->map_len]
@@ -56,8 +56,8 @@ static void show_gpus(const struct step *step, uint32_t rank)
     setenv(JOB_GPU_NUMBERS_VARIABLE, numbers, true);
 }
 
-static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, const int fds[3],
-                                  pid_t parent)
+static _Noreturn void exec_rank(const struct ranks *ranks, uint32_t rank, const int fds[3],
+                                pid_t parent)
 {
     const struct step *step = ranks->step;
 
@@ -68,8 +68,8 @@ static _Noreturn void become_rank(const struct ranks *ranks, uint32_t rank, cons
     setenv("SLURM_PROCID", arena_printf(step->arena, "%u", rank), true);
     setenv("SLURM_LOCALID", arena_printf(step->arena, "%u", rank), true);
     setenv("SLURM_TASK_PID", arena_printf(step->arena, "%d", (int)getpid()), true);
-    show_gpus(step, rank);
-    sigprocmask(SIG_SETMASK, &ranks->usual_mask, NULL);
+    set_visible_gpus(step, rank);
+    sigprocmask(SIG_SETMASK, &ranks->original_mask, NULL);
     execvp(step->argv[0], step->argv);
 
     int cause = spawn_search_errno(step->argv[0], errno);
@@ -86,7 +86,7 @@ static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
     if (rank_streams_open(&ranks->streams, rank, fds, error) && (pid = fork()) < 0)
         error_set(error, "cannot start rank %u: %s", rank, strerror(errno));
     if (!pid)
-        become_rank(ranks, rank, fds, parent);
+        exec_rank(ranks, rank, fds, parent);
     for (int fd = 0; fd < 3; fd++)
         close_once(&fds[fd]);
     ranks->pids[rank] = MAX(pid, 0);
@@ -97,17 +97,17 @@ static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
 /* To the ranks and all that they have started. Returns whether there was any. */
 static bool signal_ranks(const struct ranks *ranks, int signal)
 {
-    proc_list family = procfs_descendants();
-    bool *is_foreign = xcalloc(family.len + 1, sizeof(bool)), has_any = false;
+    proc_list descendants = procfs_descendants();
+    bool *is_foreign = xcalloc(descendants.len + 1, sizeof(bool)), has_any = false;
 
-    for (size_t i = 0; i < family.len; i++)
+    for (size_t i = 0; i < descendants.len; i++)
         VEC_EACH (other, ranks->inherited)
-            is_foreign[i] |= other->pid == family.items[i].pid;
-    procfs_mark_descendants(&family, is_foreign);
-    for (size_t i = 0; i < family.len; i++)
-        has_any |= !is_foreign[i] && signal_process(family.items[i].pid, signal);
+            is_foreign[i] |= other->pid == descendants.items[i].pid;
+    procfs_mark_descendants(&descendants, is_foreign);
+    for (size_t i = 0; i < descendants.len; i++)
+        has_any |= !is_foreign[i] && signal_process(descendants.items[i].pid, signal);
     free(is_foreign);
-    VEC_FREE(family);
+    VEC_FREE(descendants);
     return has_any;
 }
 
@@ -121,7 +121,7 @@ static bool has_children(void)
 }
 
 /* Or they would keep the GPUs that the next step gets. */
-static void kill_leftovers(const struct ranks *ranks)
+static void kill_orphans(const struct ranks *ranks)
 {
     while (has_children() && signal_ranks(ranks, SIGKILL))
         usleep(MILLISECOND_US);
@@ -147,23 +147,23 @@ static void note_end(struct ranks *ranks, uint32_t rank, int status)
         log_line("error: task %u: %s", rank, strsignal(WTERMSIG(status)));
     else if (code && !WIFSIGNALED(status))
         log_line("error: task %u: Exited with exit code %d", rank, code);
-    if (code && step->ends_with_failure)
+    if (code && step->kills_on_failure)
         stop_within(ranks, 0);
-    else if (step->linger_s)
-        stop_within(ranks, step->linger_s * SECOND_US);
+    else if (step->wait_s)
+        stop_within(ranks, step->wait_s * SECOND_US);
 }
 
-static void hear_signal(struct ranks *ranks, int signals_fd)
+static void handle_signal(struct ranks *ranks, int signals_fd)
 {
-    struct signalfd_siginfo heard;
+    struct signalfd_siginfo info;
     int status;
 
-    if (read(signals_fd, &heard, sizeof(heard)) != sizeof(heard))
+    if (read(signals_fd, &info, sizeof(info)) != sizeof(info))
         return;
     /* The supervisor and the terminal reach the ranks by themselves. */
-    if (heard.ssi_signo != SIGCHLD && heard.ssi_signo != SIGPIPE && heard.ssi_code != SI_KERNEL &&
-        (pid_t)heard.ssi_pid != ranks->step->supervisor)
-        signal_ranks(ranks, (int)heard.ssi_signo);
+    if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE && info.ssi_code != SI_KERNEL &&
+        (pid_t)info.ssi_pid != ranks->step->supervisor)
+        signal_ranks(ranks, (int)info.ssi_signo);
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
         for (uint32_t rank = 0; rank < ranks->step->ranks; rank++)
             if (ranks->pids[rank] == pid)
@@ -171,10 +171,10 @@ static void hear_signal(struct ranks *ranks, int signals_fd)
 }
 
 /* Returns false, with ranks still running, if they use MPI or their input cannot be delivered. */
-static bool attend(struct ranks *ranks, int signals_fd, struct error *error)
+static bool supervise(struct ranks *ranks, int signals_fd, struct error *error)
 {
     struct rank_input *input = &ranks->streams.input;
-    size_t count = ranks->streams.labellers.len, total = count + input->feeds.len + 3;
+    size_t count = ranks->streams.labellers.len, total = count + input->pipes.len + 3;
     struct pollfd *items = ARENA_ARRAY(ranks->step->arena, struct pollfd, total);
 
     while (ranks->running) {
@@ -202,16 +202,16 @@ static bool attend(struct ranks *ranks, int signals_fd, struct error *error)
             return false;
         for (size_t i = 0; i < count; i++)
             if (items[i].revents)
-                labeller_pump(&ranks->streams, &ranks->streams.labellers.items[i]);
+                rank_streams_pump(&ranks->streams, &ranks->streams.labellers.items[i]);
         if (items[count].revents)
-            hear_signal(ranks, signals_fd);
+            handle_signal(ranks, signals_fd);
     }
     return true;
 }
 
 int ranks_run(const struct step *step)
 {
-    static const int usual[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGABRT};
+    static const int unhandled[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS, SIGABRT};
     struct ranks ranks = {step,
                           {step},
                           ARENA_ARRAY(step->arena, pid_t, step->ranks),
@@ -219,18 +219,18 @@ int ranks_run(const struct step *step)
                           .stop_signal = SIGTERM,
                           .mpi = {-1, -1}};
     struct error error;
-    sigset_t heard;
+    sigset_t handled;
 
-    sigfillset(&heard);
-    for (size_t i = 0; i < ARRAY_LEN(usual); i++)
-        sigdelset(&heard, usual[i]);
+    sigfillset(&handled);
+    for (size_t i = 0; i < ARRAY_LEN(unhandled); i++)
+        sigdelset(&handled, unhandled[i]);
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &heard, &ranks.usual_mask);
+    sigprocmask(SIG_BLOCK, &handled, &ranks.original_mask);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     if (has_children())
         ranks.inherited = procfs_descendants();
 
-    int signals_fd = signalfd(-1, &heard, SFD_CLOEXEC);
+    int signals_fd = signalfd(-1, &handled, SFD_CLOEXEC);
     bool has_started =
         (signals_fd >= 0 || FAIL(&error, "cannot wait for signals: %s", strerror(errno))) &&
         mpi_check_open(&ranks.mpi, step, &error);
@@ -240,11 +240,11 @@ int ranks_run(const struct step *step)
     if (step->limit_s)
         stop_within(&ranks, step->limit_s * SECOND_US);
 
-    bool has_run = has_started && attend(&ranks, signals_fd, &error);
+    bool has_run = has_started && supervise(&ranks, signals_fd, &error);
 
     if (!has_run)
         log_line("%s", error.text);
-    kill_leftovers(&ranks);
+    kill_orphans(&ranks);
     VEC_FREE(ranks.inherited);
     rank_streams_close(&ranks.streams);
     mpi_check_close(&ranks.mpi);

@@ -33,13 +33,13 @@ static const struct field fields[] = {{JOB_ID, "JobID", 0, "JobID", -12},
                                       {JOB_SUBMITTED, "Submit", 0, "Submit", 19},
                                       {JOB_SUBMITTED, "Eligible", 0, "Eligible", 19},
                                       {JOB_ENDED, "End", 0, "End", 19},
-                                      {JOB_ELAPSED_CLOCK, "Elapsed", 0, "Elapsed", 10},
+                                      {JOB_ELAPSED_LONG, "Elapsed", 0, "Elapsed", 10},
                                       {JOB_ELAPSED_SECONDS, "ElapsedRaw", 0, "ElapsedRaw", 10},
-                                      {JOB_LIMIT_CLOCK, "Timelimit", 0, "Timelimit", 10},
+                                      {JOB_LIMIT_LONG, "Timelimit", 0, "Timelimit", 10},
                                       {JOB_LIMIT_MINUTES, "TimelimitRaw", 0, "TimelimitRaw", 12},
-                                      {JOB_CPU_CLOCK, "CPUTime", 0, "CPUTime", 10},
+                                      {JOB_CPU_LONG, "CPUTime", 0, "CPUTime", 10},
                                       {JOB_CPU_SECONDS, "CPUTimeRAW", 0, "CPUTimeRAW", 10},
-                                      {JOB_USED_CPU_CLOCK, "TotalCPU", 0, "TotalCPU", 10},
+                                      {JOB_USED_CPU_LONG, "TotalCPU", 0, "TotalCPU", 10},
                                       {JOB_DIRECTORY, "WorkDir", 0, "WorkDir", 20},
                                       {JOB_TASKS, "NTasks", 0, "NTasks", 8},
                                       {0}};
@@ -99,12 +99,12 @@ static const struct usage usage = {
 
 static const char *choose_format(const char **values)
 {
-    const char *usual = getenv("SACCT_FORMAT");
+    const char *default_format = getenv("SACCT_FORMAT");
 
-    return values[FORMAT]  ? values[FORMAT]
-           : values[BRIEF] ? "JobID,State,ExitCode"
-           : usual         ? usual
-                           : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
+    return values[FORMAT]   ? values[FORMAT]
+           : values[BRIEF]  ? "JobID,State,ExitCode"
+           : default_format ? default_format
+                            : "JobID,JobName,Partition,Account,AllocCPUS,State,ExitCode";
 }
 
 static int by_id(const void *a, const void *b)

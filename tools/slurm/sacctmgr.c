@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "proto/model/names.h"
+#include "tools/slurm/names.h"
 #include "tools/slurm/report.h"
 
 enum {
@@ -47,7 +48,7 @@ static const struct usage usage = {
     FLAG_COUNT,
     .wrong_status = EXIT_FAILURE};
 
-struct question {
+struct query {
     const char *names, *format;
     bool by_account;
 };
@@ -76,13 +77,13 @@ static const char *association_value(struct arena *arena, void *row, int field_i
     return values[field_id];
 }
 
-static struct question read_question(struct operands words)
+static struct query read_query(struct operands words)
 {
     const char *subject = words.words[1];
-    struct question question = {.by_account = strncasecmp(subject, "assoc", strlen("assoc")) == 0};
+    struct query query = {.by_account = strncasecmp(subject, "assoc", strlen("assoc")) == 0};
 
     if (!list_has("list show", words.words[0]) ||
-        !(question.by_account || list_has("user users", subject)))
+        !(query.by_account || list_has("user users", subject)))
         usage_error(&usage, "'%s %s' is not supported; 'gpool rules' shows the grid's limits",
                     words.words[0], subject);
     for (int i = 2; i < words.count; i++) {
@@ -90,17 +91,17 @@ static struct question read_question(struct operands words)
         const char *key = strsep(&value, "=");
 
         if (!value && strcasecmp(key, "withassoc") == 0)
-            question.by_account = true;
+            query.by_account = true;
         else if (!value && strcasecmp(key, "where") != 0)
-            question.names = key;
+            query.names = key;
         else if (value && list_has("user users name names", key))
-            question.names = value;
+            query.names = value;
         else if (value && strcasecmp(key, "format") == 0)
-            question.format = value;
+            query.format = value;
         else if (value)
             usage_error(&usage, "%s= is not supported", key);
     }
-    return question;
+    return query;
 }
 
 static bool is_asked_for(struct context *context, const char *names, const char *name,
@@ -110,8 +111,8 @@ static bool is_asked_for(struct context *context, const char *names, const char 
 
     for (struct list_item item; list_next(&names, &item);)
         if (name_matches(
-                slurm_user(&context->client, arena, arena_copy(arena, item.text, item.len)), name,
-                site))
+                names_grid_user(&context->client, arena, arena_copy(arena, item.text, item.len)),
+                name, site))
             return true;
     return false;
 }
@@ -119,11 +120,12 @@ static bool is_asked_for(struct context *context, const char *names, const char 
 int sacctmgr_main(struct context *context, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
-    struct question question = read_question(flags_parse(&usage, argc, argv, values, 2, INT32_MAX));
-    bool by_account = question.by_account || values[ASSOCIATIONS];
-    const char *usual = by_account ? "Cluster,Account,User,QOS" : "User,DefaultAccount,AdminLevel";
-    struct columns columns =
-        report_columns(context, &usage, values, fields, question.format ? question.format : usual);
+    struct query query = read_query(flags_parse(&usage, argc, argv, values, 2, INT32_MAX));
+    bool by_account = query.by_account || values[ASSOCIATIONS];
+    const char *default_format =
+        by_account ? "Cluster,Account,User,QOS" : "User,DefaultAccount,AdminLevel";
+    struct columns columns = report_columns(context, &usage, values, fields,
+                                            query.format ? query.format : default_format);
     const Message *reply = context_ask(
         context, MESSAGE_OF(LIST_USERS, list_users, &(Empty)EMPTY__INIT), MESSAGE__BODY_USERS);
 
@@ -136,7 +138,7 @@ int sacctmgr_main(struct context *context, int argc, char **argv)
         struct name_parts parts = name_split(user->name);
         const char *site = *parts.site ? parts.site : context->client.member.identity.site->name;
 
-        if (question.names && !is_asked_for(context, question.names, parts.name, site))
+        if (query.names && !is_asked_for(context, query.names, parts.name, site))
             continue;
         for (size_t j = 0; j < (by_account ? user->n_accounts : 1); j++)
             columns_print_row(

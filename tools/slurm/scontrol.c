@@ -37,7 +37,7 @@ static int hold_or_release(struct context *context, const char *ids, Action acti
 {
     Control control = CONTROL__INIT;
     size_t count;
-    JobRef *refs = job_refs_parse(&context->arena, &usage, ids, &count);
+    JobRef *refs = selection_parse_ids(&context->arena, &usage, ids, &count);
     int status = EXIT_SUCCESS;
 
     control.action = action;

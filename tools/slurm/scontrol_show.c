@@ -5,10 +5,13 @@
 
 #include "base/lists.h"
 #include "base/log.h"
+#include "tools/slurm/duration.h"
 #include "tools/slurm/job_values.h"
+#include "tools/slurm/names.h"
+#include "tools/slurm/node_values.h"
 #include "tools/slurm/partitions.h"
 
-struct showing {
+struct show_request {
     struct context *context;
     const struct usage *usage;
     const char *names;
@@ -34,8 +37,8 @@ static const struct {
                 {"\nRequeue", JOB_REQUEUE},
                 {" Restarts", JOB_RESTARTS},
                 {" ExitCode", JOB_EXIT_CODE},
-                {"\nRunTime", JOB_ELAPSED_CLOCK},
-                {" TimeLimit", JOB_LIMIT_CLOCK},
+                {"\nRunTime", JOB_ELAPSED_LONG},
+                {" TimeLimit", JOB_LIMIT_LONG},
                 {"\nSubmitTime", JOB_SUBMITTED},
                 {"\nStartTime", JOB_STARTED},
                 {" EndTime", JOB_EXPECTED_END},
@@ -65,7 +68,7 @@ static bool applies(const JobInfo *job, enum job_value value)
                                   : value != JOB_GRES || job->resources->gpus;
 }
 
-static void print_job(const struct showing *at, struct job_row *row)
+static void print_job(const struct show_request *request, struct job_row *row)
 {
     struct arena arena = {0};
 
@@ -75,35 +78,37 @@ static void print_job(const struct showing *at, struct job_row *row)
         if (!applies(row->job, job_keys[i].value))
             continue;
 
-        const char *value = shown_text(&arena, job_value(&arena, row, job_keys[i].value));
+        const char *value = columns_escape(&arena, job_value(&arena, row, job_keys[i].value));
 
-        printf("%s%s=%s", *key == '\n' ? at->line_break : "", key + (*key == '\n'),
+        printf("%s%s=%s", *key == '\n' ? request->line_break : "", key + (*key == '\n'),
                *value ? value : "(null)");
     }
-    fputs(at->record_end, stdout);
+    fputs(request->record_end, stdout);
     arena_free(&arena);
 }
 
-static int show_jobs(const struct showing *at)
+static int show_jobs(const struct show_request *request)
 {
-    struct selection selection = {
-        at->names, .since_us = at->names ? 0 : clock_wall_us() - RECENT_US, .folds_arrays = true};
+    struct selection selection = {request->names,
+                                  .since_us = request->names ? 0 : clock_wall_us() - RECENT_US,
+                                  .folds_arrays = true};
     struct job_rows rows;
 
-    if (!selection_find(at->context, at->usage, &selection, &rows))
-        return context_fail(at->context);
-    if (at->names && !rows.count) {
+    if (!selection_find(request->context, request->usage, &selection, &rows))
+        return context_fail(request->context);
+    if (request->names && !rows.count) {
         log_line("slurm_load_jobs error: Invalid job id specified");
         return EXIT_FAILURE;
     }
     for (size_t i = 0; i < rows.count; i++)
-        print_job(at, &rows.items[i]);
+        print_job(request, &rows.items[i]);
     if (!rows.count)
         puts("No jobs in the system");
     return EXIT_SUCCESS;
 }
 
-static void print_node(const struct showing *at, const struct partitions *all, const NodeInfo *node)
+static void print_node(const struct show_request *request, const struct partitions *all,
+                       const NodeInfo *node)
 {
     static const char *const states[] = {[NODE_IDLE] = "IDLE",
                                          [NODE_MIXED] = "MIXED",
@@ -114,90 +119,92 @@ static void print_node(const struct showing *at, const struct partitions *all, c
                                          [NODE_PLANNED] = "PLANNED",
                                          [NODE_RESERVED] = "RESERVED",
                                          [NODE_MAINTENANCE] = "MAINTENANCE"};
-    struct arena *arena = &at->context->arena;
+    struct arena *arena = &request->context->arena;
     const Inventory *has = node->inventory;
-    const char *next = at->line_break, *partitions = "";
+    const char *next = request->line_break, *partitions = "";
     uint32_t busy_cpus = has->cpus - node->free_cpus;
     uint64_t busy_mib = has->mem_mib - node->free_mem_mib;
 
     for (size_t i = 0; i < all->count; i++)
-        if (partition_has(all->items[i], node))
+        if (partition_has_node(all->items[i], node))
             partitions = arena_printf(arena, "%s%s%s", partitions, *partitions ? "," : "",
                                       all->items[i]->name);
-    printf("NodeName=%s", shown_text(arena, node->name));
+    printf("NodeName=%s", columns_escape(arena, node->name));
     printf("%sCPUAlloc=%u CPUTot=%u", next, busy_cpus, has->cpus);
-    printf("%sAvailableFeatures=%s", next, shown_text(arena, node_features(arena, node)));
-    printf("%sGres=%s", next, shown_text(arena, node_gres(arena, node)));
+    printf("%sAvailableFeatures=%s", next, columns_escape(arena, node_features(arena, node)));
+    printf("%sGres=%s", next, columns_escape(arena, node_gres(arena, node)));
     printf("%sRealMemory=%" PRIu64 " AllocMem=%" PRIu64, next, has->mem_mib, busy_mib);
     printf("%sState=%s%sPartitions=%s", next, states[node_state_of(node)], next,
-           shown_text(arena, partitions));
+           columns_escape(arena, partitions));
     printf("%sCfgTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, has->cpus, has->mem_mib,
            has->n_gpus);
     printf("%sAllocTRES=cpu=%u,mem=%" PRIu64 "M,gres/gpu=%zu", next, busy_cpus, busy_mib,
            has->n_gpus - node->unused_gpus);
     if (*node_reason(arena, node))
-        printf("%sReason=%s", next, shown_text(arena, node_reason(arena, node)));
-    fputs(at->record_end, stdout);
+        printf("%sReason=%s", next, columns_escape(arena, node_reason(arena, node)));
+    fputs(request->record_end, stdout);
 }
 
-static void print_partition(const struct showing *at, const struct partitions *all, size_t index)
+static void print_partition(const struct show_request *request, const struct partitions *all,
+                            size_t index)
 {
     const PartitionInfo *partition = all->items[index];
-    struct arena *arena = &at->context->arena;
-    const char *next = at->line_break;
+    struct arena *arena = &request->context->arena;
+    const char *next = request->line_break;
     unsigned nodes = 0, cpus = 0;
 
-    printf("PartitionName=%s%sDefault=%s", shown_text(arena, partition->name), next,
+    printf("PartitionName=%s%sDefault=%s", columns_escape(arena, partition->name), next,
            index ? "NO" : "YES");
     printf("%sDefaultTime=%s MaxNodes=1 MaxTime=%s%sNodes=", next,
-           partition->default_time_s ? slurm_clock(arena, partition->default_time_s) : "NONE",
-           partition->max_time_s ? slurm_clock(arena, partition->max_time_s) : "UNLIMITED", next);
+           partition->default_time_s ? duration_long(arena, partition->default_time_s) : "NONE",
+           partition->max_time_s ? duration_long(arena, partition->max_time_s) : "UNLIMITED", next);
     for (size_t i = 0; i < all->nodes->n_nodes; i++) {
         const NodeInfo *node = all->nodes->nodes[i];
 
-        if (!partition_has(partition, node))
+        if (!partition_has_node(partition, node))
             continue;
-        printf("%s%s", nodes++ ? "," : "", shown_text(arena, node->name));
+        printf("%s%s", nodes++ ? "," : "", columns_escape(arena, node->name));
         cpus += node->inventory->cpus;
     }
-    printf("%sState=UP TotalCPUs=%u TotalNodes=%u%s", next, cpus, nodes, at->record_end);
+    printf("%sState=UP TotalCPUs=%u TotalNodes=%u%s", next, cpus, nodes, request->record_end);
 }
 
-static int show_places(const struct showing *at, bool of_nodes)
+static int show_nodes_or_partitions(const struct show_request *request, bool of_nodes)
 {
     struct partitions all;
-    bool is_found = !at->names;
+    bool is_found = !request->names;
 
-    if (!partitions_fetch(at->context, &all))
-        return context_fail(at->context);
+    if (!partitions_fetch(request->context, &all))
+        return context_fail(request->context);
     for (size_t i = 0; i < (of_nodes ? all.nodes->n_nodes : all.count); i++) {
-        if (at->names &&
-            !slurm_names_node(at->names, of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
+        if (request->names &&
+            !names_include_node(request->names,
+                                of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
             continue;
         is_found = true;
         if (of_nodes)
-            print_node(at, &all, all.nodes->nodes[i]);
+            print_node(request, &all, all.nodes->nodes[i]);
         else
-            print_partition(at, &all, i);
+            print_partition(request, &all, i);
     }
     if (!is_found)
-        log_line("%s %s not found", of_nodes ? "Node" : "Partition", at->names);
+        log_line("%s %s not found", of_nodes ? "Node" : "Partition", request->names);
     return is_found ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int show_hostnames(const struct showing *at)
+static int show_hostnames(const struct show_request *request)
 {
     enum {
         MOST_NAMES = 65536
     };
-    const char *list = at->names ? at->names : getenv("SLURM_JOB_NODELIST");
+    const char *list = request->names ? request->names : getenv("SLURM_JOB_NODELIST");
 
     if (!list)
-        usage_error(at->usage, "give a list of nodes, since this is no job");
-    if (!node_list_validate(list, &at->context->error))
-        return context_fail(at->context);
+        usage_error(request->usage, "give a list of nodes, since this is no job");
+    if (!node_list_validate(list, &request->context->error))
+        return context_fail(request->context);
     if (node_list_size(list) > MOST_NAMES)
-        usage_error(at->usage, "a list can have at most %d nodes", MOST_NAMES);
+        usage_error(request->usage, "a list can have at most %d nodes", MOST_NAMES);
     node_list_print(list);
     return EXIT_SUCCESS;
 }
@@ -216,17 +223,17 @@ static int show_config(struct context *context)
 int scontrol_show(struct context *context, const struct usage *usage, const char *subject,
                   const char *names, bool on_one_line)
 {
-    struct showing at = {context, usage, names, on_one_line ? " " : "\n   ",
-                         on_one_line ? "\n" : "\n\n"};
+    struct show_request request = {context, usage, names, on_one_line ? " " : "\n   ",
+                                   on_one_line ? "\n" : "\n\n"};
 
     if (list_has("job jobs jobid", subject))
-        return show_jobs(&at);
+        return show_jobs(&request);
     if (list_has("node nodes", subject))
-        return show_places(&at, true);
+        return show_nodes_or_partitions(&request, true);
     if (list_has("part partition partitions partitionname", subject))
-        return show_places(&at, false);
+        return show_nodes_or_partitions(&request, false);
     if (list_has("hostname hostnames", subject))
-        return show_hostnames(&at);
+        return show_hostnames(&request);
     if (list_has("config", subject))
         return show_config(context);
     usage_error(usage, "'show %s' is not supported", subject);

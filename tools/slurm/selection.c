@@ -8,6 +8,7 @@
 #include "tools/client/job_list.h"
 #include "tools/jobspec/array.h"
 #include "tools/print/job_terms.h"
+#include "tools/slurm/names.h"
 #include "tools/submit/arguments.h"
 
 /* These are Slurm's alone. They are taken, and match no job. */
@@ -22,7 +23,7 @@ static const char *const state_codes[] = {
     [JOB_STATE__OUT_OF_MEMORY] = "OOM", [JOB_STATE__NODE_FAIL] = "NF",
     [JOB_STATE__PREEMPTED] = "PR"};
 
-const char *job_state_code(JobState state)
+const char *selection_state_code(JobState state)
 {
     return (size_t)state < ARRAY_LEN(state_codes) ? state_codes[state] : "?";
 }
@@ -47,8 +48,8 @@ static unsigned parse_states(struct arena *arena, const struct usage *usage, con
     return states;
 }
 
-JobRef *job_refs_parse(struct arena *arena, const struct usage *usage, const char *list,
-                       size_t *count)
+JobRef *selection_parse_ids(struct arena *arena, const struct usage *usage, const char *list,
+                            size_t *count)
 {
     VEC(JobRef) refs = {0};
 
@@ -83,14 +84,14 @@ JobRef *job_refs_parse(struct arena *arena, const struct usage *usage, const cha
     return kept;
 }
 
-const char *job_partition(struct arena *arena, const JobInfo *job)
+const char *selection_job_partition(struct arena *arena, const JobInfo *job)
 {
     return partition_word(arena, job_info_terms(job).partition,
                           job->record->node_id ? job->record->gpu_model
                                                : job->resources->gpu_model);
 }
 
-const JobInfo *job_row_details(struct job_row *row)
+const JobInfo *selection_row_details(struct job_row *row)
 {
     JobRef ref = JOB_REF__INIT;
 
@@ -128,12 +129,12 @@ static int by_ref(const void *a, const void *b)
 
 static bool is_named(const struct search *search, const JobInfo *job)
 {
-    const JobRef ways[] = {{.id = job->id},
+    const JobRef refs[] = {{.id = job->id},
                            {.id = job->group_id},
                            {.id = job->group_id, .has_index = true, .index = job->index}};
 
-    for (size_t i = 0; i < (job->group_id ? ARRAY_LEN(ways) : 1); i++)
-        if (bsearch(&ways[i], search->refs, search->ref_count, sizeof(JobRef), by_ref))
+    for (size_t i = 0; i < (job->group_id ? ARRAY_LEN(refs) : 1); i++)
+        if (bsearch(&refs[i], search->refs, search->ref_count, sizeof(JobRef), by_ref))
             return true;
     return false;
 }
@@ -150,7 +151,8 @@ static bool is_in_partitions(const char *list, const JobInfo *job)
 {
     struct arena arena = {0};
     const char *model = job->record->gpu_model;
-    bool is_in = list_has(list, ANY_PARTITION) || list_has(list, job_partition(&arena, job));
+    bool is_in =
+        list_has(list, ANY_PARTITION) || list_has(list, selection_job_partition(&arena, job));
 
     for (struct list_item item; !is_in && list_next(&list, &item);) {
         const char *word = arena_copy(&arena, item.text, item.len);
@@ -184,7 +186,7 @@ static bool is_wanted(const struct search *search, const JobInfo *job)
            (!wanted->names || has_name(wanted->names, job->name)) &&
            (!wanted->accounts || list_has(wanted->accounts, terms.account)) &&
            (!wanted->qos || list_has(wanted->qos, terms.qos)) &&
-           (!wanted->nodes || slurm_names_node(wanted->nodes, job->node));
+           (!wanted->nodes || names_include_node(wanted->nodes, job->node));
 }
 
 static bool list_jobs(struct search *search, JobQuery query, struct job_listing *listing)
@@ -317,12 +319,12 @@ bool selection_find(struct context *context, const struct usage *usage,
     const char *users = selection->users;
 
     if (selection->ids)
-        search.refs = job_refs_parse(arena, usage, selection->ids, &search.ref_count);
+        search.refs = selection_parse_ids(arena, usage, selection->ids, &search.ref_count);
     if (!context_client(context))
         return false;
     for (struct list_item item; users && list_next(&users, &item);)
         VEC_PUSH(search.users,
-                 slurm_user(&context->client, arena, arena_copy(arena, item.text, item.len)));
+                 names_grid_user(&context->client, arena, arena_copy(arena, item.text, item.len)));
 
     bool is_listed = selection->ids ? list_named(&search) : list_unnamed(&search);
 

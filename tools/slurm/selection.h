@@ -35,10 +35,10 @@ struct job_rows {
 bool selection_find(struct context *context, const struct usage *usage,
                     const struct selection *selection, struct job_rows *rows);
 /* The job with its spec and files; NULL if the caller may not see those. */
-const JobInfo *job_row_details(struct job_row *row);
+const JobInfo *selection_row_details(struct job_row *row);
 /* "12", "12_3", or "12_[1,3-7]" for several; a step's ".0" is left off. Exits on wrong usage. */
-JobRef *job_refs_parse(struct arena *arena, const struct usage *usage, const char *list,
-                       size_t *count);
-const char *job_partition(struct arena *arena, const JobInfo *job);
+JobRef *selection_parse_ids(struct arena *arena, const struct usage *usage, const char *list,
+                            size_t *count);
+const char *selection_job_partition(struct arena *arena, const JobInfo *job);
 /* PD, R, CD and so on. */
-const char *job_state_code(JobState state);
+const char *selection_state_code(JobState state);

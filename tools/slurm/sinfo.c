@@ -2,7 +2,10 @@
 #include <string.h>
 
 #include "base/lists.h"
-#include "tools/slurm/job_values.h"
+#include "tools/slurm/columns.h"
+#include "tools/slurm/duration.h"
+#include "tools/slurm/names.h"
+#include "tools/slurm/node_values.h"
 #include "tools/slurm/partitions.h"
 
 enum value {
@@ -187,9 +190,9 @@ static const char *row_value(struct arena *arena, void *at, int field_id)
     case AVAILABLE:
         return "up";
     case TIME_LIMIT:
-        return partition->max_time_s ? slurm_span(arena, partition->max_time_s) : "infinite";
+        return partition->max_time_s ? duration_short(arena, partition->max_time_s) : "infinite";
     case DEFAULT_TIME:
-        return partition->default_time_s ? slurm_span(arena, partition->default_time_s) : "n/a";
+        return partition->default_time_s ? duration_short(arena, partition->default_time_s) : "n/a";
     default:
         return field_id >= NODE_COUNT ? summed_value(arena, row, field_id)
                : row->nodes.len       ? node_value(arena, row->nodes.items[0], field_id)
@@ -197,8 +200,8 @@ static const char *row_value(struct arena *arena, void *at, int field_id)
     }
 }
 
-static const char *usual_format(struct arena *arena, const char **values,
-                                const struct partitions *all)
+static const char *default_format(struct arena *arena, const char **values,
+                                  const struct partitions *all)
 {
     size_t partition = strlen("PARTITION"), node = strlen("NODELIST"), reason = 40;
 
@@ -225,7 +228,7 @@ static bool is_wanted(const char **values, const NodeInfo *node)
     enum node_state state = node_state_of(node);
     const char *wanted = values[STATES];
 
-    return (!values[NODES] || slurm_names_node(values[NODES], node->name)) &&
+    return (!values[NODES] || names_include_node(values[NODES], node->name)) &&
            (!values[REASONS] || state > NODE_ALLOCATED) &&
            (!wanted || list_has(wanted, "all") || list_has(wanted, states[state][0]) ||
             list_has(wanted, states[state][1]) ||
@@ -271,7 +274,7 @@ static row_list make_rows(struct arena *arena, const char **values, const struct
         for (size_t j = 0; j < all->nodes->n_nodes; j++) {
             const NodeInfo *node = all->nodes->nodes[j];
 
-            if (!partition_has(row.partition, node) || !is_wanted(values, node))
+            if (!partition_has_node(row.partition, node) || !is_wanted(values, node))
                 continue;
             row.key = values[BY_NODE] ? node->name : "";
             add_row(arena, columns, &rows, row, node);
@@ -296,10 +299,10 @@ int sinfo_main(struct context *context, int argc, char **argv)
 
     const char *codes = values[CODES] ? values[CODES] : getenv("SINFO_FORMAT");
 
-    if (values[WORDS]
-            ? !columns_from_words(arena, fields, values[WORDS], &columns, &context->error)
-            : !columns_from_codes(arena, fields, codes ? codes : usual_format(arena, values, &all),
-                                  &columns, &context->error))
+    if (values[WORDS] ? !columns_from_words(arena, fields, values[WORDS], &columns, &context->error)
+                      : !columns_from_codes(arena, fields,
+                                            codes ? codes : default_format(arena, values, &all),
+                                            &columns, &context->error))
         usage_error(&usage, "%s", context->error.text);
 
     row_list rows = make_rows(arena, values, &all, &columns);

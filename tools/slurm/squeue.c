@@ -38,9 +38,9 @@ static const struct field fields[] = {{JOB_ID, "JOBID", 'i', "JobArrayID"},
                                       {JOB_SUBMITTED, "SUBMIT_TIME", 'V', "SubmitTime"},
                                       {JOB_START_OR_NA, "START_TIME", 'S', "StartTime"},
                                       {JOB_EXPECTED_END, "END_TIME", 'e', "EndTime"},
-                                      {JOB_ELAPSED_SPAN, "TIME", 'M', "TimeUsed"},
-                                      {JOB_LIMIT_SPAN, "TIME_LIMIT", 'l', "TimeLimit"},
-                                      {JOB_LEFT_SPAN, "TIME_LEFT", 'L', "TimeLeft"},
+                                      {JOB_ELAPSED_SHORT, "TIME", 'M', "TimeUsed"},
+                                      {JOB_LIMIT_SHORT, "TIME_LIMIT", 'l', "TimeLimit"},
+                                      {JOB_LEFT_SHORT, "TIME_LEFT", 'L', "TimeLeft"},
                                       {JOB_COMMAND, "COMMAND", 'o', "Command"},
                                       {JOB_DIRECTORY, "WORK_DIR", 'Z', "WorkDir"},
                                       {JOB_OUTPUT, "STDOUT", 0, "StdOut"},
@@ -139,7 +139,7 @@ static int by_order(const void *a, const void *b, void *context)
                    *right = job_value(&arena, y, abs(*field) - 1);
 
         /* A longer span has more digits. */
-        sign = abs(*field) - 1 >= JOB_ELAPSED_SPAN && abs(*field) - 1 < JOB_COMMAND &&
+        sign = abs(*field) - 1 >= JOB_ELAPSED_SHORT && abs(*field) - 1 < JOB_COMMAND &&
                        strlen(left) != strlen(right)
                    ? COMPARE(strlen(left), strlen(right))
                    : strverscmp(left, right);
@@ -158,7 +158,7 @@ static void sort_rows(struct job_rows *rows, const char *letters)
     struct order order = {0};
 
     for (const char *at = letters; *at; at++) {
-        const struct field *field = field_of_letter(fields, *at);
+        const struct field *field = columns_field_of_letter(fields, *at);
 
         if (field)
             VEC_PUSH(order.fields, (field->id + 1) * (at > letters && at[-1] == '-' ? -1 : 1));

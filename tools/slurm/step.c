@@ -19,7 +19,7 @@ enum {
 };
 
 /* 0 if it is not set to a number. */
-static uint32_t count_in(const char *variable)
+static uint32_t count_variable(const char *variable)
 {
     const char *text = getenv(variable);
     uint32_t count = 0;
@@ -62,16 +62,17 @@ bool step_names_rank(const char *mode)
 
 static struct job_resources read_options(struct step *step, const struct usage *usage)
 {
-    static const enum job_option foreign[] = {OPTION_DEPENDENCY, OPTION_BEGIN, OPTION_HOLD,
-                                              OPTION_SEND,       OPTION_FETCH, OPTION_TEST_ONLY,
-                                              OPTION_DRY_RUN,    OPTION_ENV,   OPTION_SIGNAL};
+    static const enum job_option unsupported[] = {OPTION_DEPENDENCY, OPTION_BEGIN, OPTION_HOLD,
+                                                  OPTION_SEND,       OPTION_FETCH, OPTION_TEST_ONLY,
+                                                  OPTION_DRY_RUN,    OPTION_ENV,   OPTION_SIGNAL};
     const char **values = step->values, *kills = values[SRUN_KILL_ON_BAD_EXIT];
     struct job_resources size = {0};
     struct error error;
 
-    for (size_t i = 0; i < ARRAY_LEN(foreign); i++)
-        if (values[foreign[i]])
-            usage_error(usage, "--%s is not supported inside a job", job_flags[foreign[i]].name);
+    for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
+        if (values[unsupported[i]])
+            usage_error(usage, "--%s is not supported inside a job",
+                        job_flags[unsupported[i]].name);
     for (int option = 0; option < JOB_OPTION_COUNT; option++)
         if (values[option] && job_resources_takes(option) &&
             !job_resources_read(step->arena, option, values[option], &size, &error))
@@ -79,7 +80,7 @@ static struct job_resources read_options(struct step *step, const struct usage *
     if (values[OPTION_TIME] && !parse_duration_s(values[OPTION_TIME], &step->limit_s, &error))
         usage_bad_value(usage, OPTION_TIME, &error);
     if (values[OPTION_WAIT] &&
-        !parse_count(values[OPTION_WAIT], 0, DURATION_MAX_S, &step->linger_s, &error))
+        !parse_count(values[OPTION_WAIT], 0, DURATION_MAX_S, &step->wait_s, &error))
         usage_bad_value(usage, OPTION_WAIT, &error);
     if (values[OPTION_OPEN_MODE] &&
         !open_mode_parse(values[OPTION_OPEN_MODE], &(OpenMode){0}, &error))
@@ -88,7 +89,8 @@ static struct job_resources read_options(struct step *step, const struct usage *
         if (values[option] && step_names_rank(values[option]))
             usage_error(usage, "--%s takes a file's name; a rank's number is not supported",
                         job_flags[option].name);
-    step->ends_with_failure = kills ? strcmp(kills, "0") != 0 : count_in("SLURM_KILL_BAD_EXIT") > 0;
+    step->kills_on_failure =
+        kills ? strcmp(kills, "0") != 0 : count_variable("SLURM_KILL_BAD_EXIT") > 0;
     return size;
 }
 
@@ -106,12 +108,13 @@ static void count_ranks(struct step *step, const struct job_resources *size, uin
     step->ranks = size->tasks            ? size->tasks
                   : size->tasks_per_node ? size->tasks_per_node
                   : size->tasks_per_gpu  ? size->tasks_per_gpu * gpus
-                                         : count_in("SLURM_NTASKS");
+                                         : count_variable("SLURM_NTASKS");
     step->ranks = step->values[OPTION_PTY] ? 1 : MAX(step->ranks, 1);
     step->cpus_per_rank =
-        size->cpus_per_task ? size->cpus_per_task : count_in("SRUN_CPUS_PER_TASK");
+        size->cpus_per_task ? size->cpus_per_task : count_variable("SRUN_CPUS_PER_TASK");
     if (!step->cpus_per_rank)
-        step->cpus_per_rank = MAX(MIN(count_in("SLURM_CPUS_PER_TASK"), job_cpus / step->ranks), 1);
+        step->cpus_per_rank =
+            MAX(MIN(count_variable("SLURM_CPUS_PER_TASK"), job_cpus / step->ranks), 1);
 }
 
 static bool choose_binding(struct step *step, const struct job_resources *size, struct error *error)
@@ -129,7 +132,7 @@ static bool choose_binding(struct step *step, const struct job_resources *size, 
         return false;
     step->binding.gpus_per_rank = MAX(size->per_task.count, inherited.count);
     step->binding.ranks_per_gpu =
-        size->tasks_per_gpu ? size->tasks_per_gpu : count_in("SLURM_NTASKS_PER_GPU");
+        size->tasks_per_gpu ? size->tasks_per_gpu : count_variable("SLURM_NTASKS_PER_GPU");
     return true;
 }
 
@@ -159,11 +162,11 @@ static bool take_share(struct step *step, const struct job_resources *size, uint
         step->gpu_count = gpus ? gpus : step->gpu_count;
         return true;
     }
-    return step_take_share(step, job_cpus, is_exact && !values[SRUN_OVERCOMMIT] ? cpus : 0, gpus,
+    return step_share_take(step, job_cpus, is_exact && !values[SRUN_OVERCOMMIT] ? cpus : 0, gpus,
                            error);
 }
 
-static bool is_the_jobs(const char *variable)
+static bool is_always_exported(const char *variable)
 {
     const char *const prefixes[] = {"SLURM", "GPOOL_",       gpu_vendor()->variable_prefix,
                                     "PATH=", "MASTER_PORT=", "PET_MASTER_PORT="};
@@ -183,7 +186,7 @@ static bool apply_exports(struct arena *arena, const char *text, struct error *e
         return FAIL(error, "--export: %s", error->text);
     environ = NULL;
     for (; *all; all++)
-        if (is_the_jobs(*all) || exports_keep(text, blob_of_text(*all)))
+        if (is_always_exported(*all) || exports_keep(text, blob_of_text(*all)))
             putenv(*all);
     for (size_t i = 0; i < spec.n_variables; i++)
         putenv(blob_text(arena, spec.variables[i]));
@@ -251,7 +254,7 @@ int step_run(struct context *context, const struct usage *usage, const char **va
     struct step step = {&context->arena, values, job.words, greeting->step,
                         .supervisor = greeting->supervisor};
     struct job_resources size = read_options(&step, usage);
-    uint32_t job_cpus = MAX(count_in("GPOOL_CPUS"), 1);
+    uint32_t job_cpus = MAX(count_variable("GPOOL_CPUS"), 1);
     struct error *error = &context->error;
 
     list_gpus(&step);

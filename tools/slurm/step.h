@@ -18,8 +18,8 @@ struct step {
     const char **values; /* by enum job_option and enum srun_option */
     char **argv;
     uint32_t id, ranks, cpus_per_rank;
-    uint32_t limit_s, linger_s; /* 0 for none */
-    bool ends_with_failure;     /* of any rank */
+    uint32_t limit_s, wait_s; /* 0 for none */
+    bool kills_on_failure;    /* of any rank */
     pid_t supervisor;
     const char *input_pattern; /* names the file that each rank reads; NULL for srun's own input */
     uint32_t input_rank;       /* the rank that gets srun's own input, or STEP_INPUT_TO_ALL */
@@ -39,7 +39,7 @@ int step_run(struct context *context, const struct usage *usage, const char **va
  * Waits for this many of the job's cores and GPUs that no other step holds, and keeps them until
  * the process ends. The step is then pinned to those cores, and has only those GPUs.
  */
-bool step_take_share(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
+bool step_share_take(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
                      struct error *error);
 
 /* Starts the ranks and stays until all have ended. Returns the highest exit code. */

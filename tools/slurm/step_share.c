@@ -18,34 +18,34 @@ enum {
     FEW_FILES = 256
 };
 
-struct kind {
+struct resource {
     const char *name;
     uint32_t total, wanted, held;
     bool *is_held;
 };
 
 /* -1 with errno set if it is not to be had. */
-static int take_name(const char *kind, uint32_t index)
+static int take_name(const char *resource, uint32_t index)
 {
-    return abstract_bind(path_format("%s-%s-%u", getenv(JOB_SOCKET_VARIABLE), kind, index).text,
+    return abstract_bind(path_format("%s-%s-%u", getenv(JOB_SOCKET_VARIABLE), resource, index).text,
                          SOCK_DGRAM);
 }
 
-static bool take_free(struct kind *kind, struct error *error)
+static bool take_free(struct resource *resource, struct error *error)
 {
-    for (uint32_t i = 0; i < kind->total && kind->held < kind->wanted; i++) {
-        if (kind->is_held[i])
+    for (uint32_t i = 0; i < resource->total && resource->held < resource->wanted; i++) {
+        if (resource->is_held[i])
             continue;
-        kind->is_held[i] = take_name(kind->name, i) >= 0;
-        kind->held += kind->is_held[i];
-        if (!kind->is_held[i] && errno != EADDRINUSE)
-            return FAIL(error, "cannot claim a %s: %s", kind->name, strerror(errno));
+        resource->is_held[i] = take_name(resource->name, i) >= 0;
+        resource->held += resource->is_held[i];
+        if (!resource->is_held[i] && errno != EADDRINUSE)
+            return FAIL(error, "cannot claim a %s: %s", resource->name, strerror(errno));
     }
     return true;
 }
 
 /* Only where the job's cores are real ones of its own. */
-static void pin(const struct kind *cores)
+static void pin(const struct resource *cores)
 {
     cpu_set_t set;
 
@@ -58,32 +58,32 @@ static void pin(const struct kind *cores)
     sched_setaffinity(0, sizeof(set), &set);
 }
 
-bool step_take_share(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
+bool step_share_take(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32_t gpus,
                      struct error *error)
 {
-    struct kind cores = {"core", job_cpus, cpus, 0, ARENA_ARRAY(step->arena, bool, job_cpus)};
-    struct kind cards = {"GPU", (uint32_t)step->gpu_count, gpus, 0,
-                         ARENA_ARRAY(step->arena, bool, step->gpu_count + 1)};
-    bool has_said = step->values[OPTION_QUIET] != NULL;
-    int turn = -1;
+    struct resource cores = {"core", job_cpus, cpus, 0, ARENA_ARRAY(step->arena, bool, job_cpus)};
+    struct resource cards = {"GPU", (uint32_t)step->gpu_count, gpus, 0,
+                             ARENA_ARRAY(step->arena, bool, step->gpu_count + 1)};
+    bool has_logged = step->values[OPTION_QUIET] != NULL;
+    int lock_fd = -1;
 
     if (cpus + gpus > FEW_FILES)
         daemon_raise_file_limit();
     /* Only the step whose turn it is gathers, so that no two wait for each other's part. */
     while (cores.held < cpus || cards.held < gpus) {
-        if (turn < 0 && (turn = take_name("turn", 0)) < 0 && errno != EADDRINUSE)
+        if (lock_fd < 0 && (lock_fd = take_name("turn", 0)) < 0 && errno != EADDRINUSE)
             return FAIL(error, "cannot claim a turn: %s", strerror(errno));
-        if (turn >= 0 && !(take_free(&cores, error) && take_free(&cards, error)))
+        if (lock_fd >= 0 && !(take_free(&cores, error) && take_free(&cards, error)))
             return false;
         if (cores.held == cpus && cards.held == gpus)
             break;
-        if (turn >= 0 && !has_said)
+        if (lock_fd >= 0 && !has_logged)
             log_line("step %u waits for %s that other steps have; --overlap would share them",
                      step->id, cores.held < cpus ? "cores" : "GPUs");
-        has_said |= turn >= 0;
+        has_logged |= lock_fd >= 0;
         usleep(RETRY_US);
     }
-    close_once(&turn);
+    close_once(&lock_fd);
     pin(&cores);
     step->gpu_count = gpus ? 0 : step->gpu_count;
     for (uint32_t i = 0; i < cards.total; i++)

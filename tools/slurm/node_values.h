@@ -1,0 +1,26 @@
+/* What is known of a node, in the words and forms that Slurm has for it. */
+#pragma once
+
+#include "base/arena.h"
+#include "proto/wire.pb-c.h"
+
+enum node_state {
+    NODE_IDLE,
+    NODE_MIXED,
+    NODE_ALLOCATED,
+    /* On a node in one of these three, the viewer's job would not start. */
+    NODE_PLANNED,
+    NODE_RESERVED,
+    NODE_MAINTENANCE,
+    NODE_DRAINING,
+    NODE_DRAINED,
+    NODE_DOWN
+};
+
+enum node_state node_state_of(const NodeInfo *node);
+/* Why the node is closed, or what the viewer's job lacks there. It may be empty. */
+const char *node_reason(struct arena *arena, const NodeInfo *node);
+/* gpu:a100:4, or (null). */
+const char *node_gres(struct arena *arena, const NodeInfo *node);
+/* Its GPU models, which -C takes. */
+const char *node_features(struct arena *arena, const NodeInfo *node);
