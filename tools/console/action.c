@@ -10,7 +10,10 @@
 enum {
     MOST_WORDS = 16,
     KEPT_BYTES = 1 << 16,
-    /* A key may have been meant for a row that went this long ago. */
+    /*
+     * For this long after the chosen row has disappeared, an action needs confirmation, because its
+     * key may have been meant for that row.
+     */
     ROW_GONE_US = 3 * SECOND_US
 };
 
@@ -24,10 +27,11 @@ enum target {
 static const struct action {
     char key;
     enum target target;
-    const char *command;      /* followed by the operand and the value */
-    const char *verb, *done;  /* each followed by the subject */
-    const char *value;        /* to ask for, or NULL */
-    const char *value_option; /* that takes the value, which may then be empty */
+    const char *command;     /* of `gpool`; the operand and the value follow it */
+    const char *verb, *done; /* shown before the subject, as in "Held job 3" */
+    const char *value;       /* the prompt for a value, or NULL if none is needed */
+    /* If the value is passed with an option, the option's name. The value is then optional. */
+    const char *value_option;
     bool needs_confirmation;
 } actions[] = {
     {'c', ON_JOB, "cancel", "Cancel", "Cancelled", .needs_confirmation = true},
@@ -41,7 +45,7 @@ static const struct action {
     {'i', ON_GRID, "admin invite", "Invite", "Invitation", "user NAME, worker or site NAME"},
 };
 
-/* A group's ids follow each other. */
+/* An array's or a batch's ids are consecutive, so only the job's neighbours need checking. */
 static bool has_siblings(const struct view *view, const struct view_job *job)
 {
     return job->group_id &&
@@ -49,7 +53,10 @@ static bool has_siblings(const struct view *view, const struct view_job *job)
             (job + 1 < view->jobs.items + view->jobs.len && job[1].group_id == job->group_id));
 }
 
-/* A lender can end only the very tasks that run on its nodes, and names each by its id. */
+/*
+ * Returns whether the job is another site's, and runs on one of the operator's nodes. The operator
+ * may end only such jobs, and not the rest of their array, so each is named by its own id.
+ */
 static bool is_lent_to(const struct console *console, const struct view_job *job)
 {
     if (job->place.section != SECTION_RUNNING ||
@@ -76,6 +83,7 @@ static void set_job_operand(struct console *console, const struct view_job *job)
     dialog->group_id = has_siblings(console->view, job) ? job->group_id : 0;
 }
 
+/* Fills in the dialog's operand and subject. Returns false if the action does not suit the row. */
 static bool set_operand(struct console *console, struct subject subject)
 {
     struct dialog *dialog = &console->dialog;
@@ -92,7 +100,10 @@ static bool set_operand(struct console *console, struct subject subject)
         return true;
     }
 
-    /* The first site's names are listed bare, but a bare name means the caller's own site. */
+    /*
+     * The first site's nodes are listed without @SITE, but in a command such a name means a node of
+     * the caller's own site.
+     */
     bool needs_site = target == ON_NODE && !*name_split(name).site;
 
     snprintf(dialog->operand, sizeof(dialog->operand), "%s%s%s", name, needs_site ? "@" : "",
@@ -216,7 +227,10 @@ void action_answer(struct console *console, int key)
     struct dialog *dialog = &console->dialog;
     bool is_all = key == 'a' && dialog->group_id;
 
-    /* Such a key is part of a paste that the terminal did not mark, and so are those behind it. */
+    /*
+     * A key that comes before the question is drawn is part of a paste that the terminal did not
+     * mark, and so are the keys after it.
+     */
     if (!dialog->was_shown) {
         screen_discard_keys();
         key = PRESS_NONE;
@@ -248,7 +262,7 @@ void action_read(struct console *console, struct running_action *running)
                *name = "gpool: ", *message = strstr(text, name);
     const char *line = message ? message + strlen(name) : text;
 
-    /* A command that succeeds may still warn, as that the job stops only later. */
+    /* A command that succeeds may still warn, for example that the job will stop only later. */
     if (child->has_failed || (message && running->action->target != ON_GRID)) {
         console_set_message(console, true, "%.*s", (int)strcspn(line, "\n"), line);
     } else if (running->action->target == ON_GRID) {

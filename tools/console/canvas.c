@@ -72,7 +72,7 @@ static struct cell *cell_under(const struct pen *pen)
     return (struct cell *)canvas_row(pen->canvas, pen->row) + pen->column;
 }
 
-/* Copies the first character of valid UTF-8, and returns its bytes. */
+/* Copies the first character of valid UTF-8 text into a cell, and returns its size in bytes. */
 static size_t first_character(const char *text, struct cell *cell)
 {
     size_t len = 1;
@@ -115,7 +115,10 @@ void pen_put(struct pen *pen, enum style style, const char *text)
         if (width > pen_room(pen) - is_cut)
             break;
         at += len;
-        /* Terminals disagree on the width of what is joined. */
+        /*
+         * An accent goes into the last cell. A joiner is dropped, because terminals disagree on the
+         * width of joined characters.
+         */
         if (!width && last && strcmp(cell.bytes, ZERO_WIDTH_JOINER) != 0 &&
             strlen(last->bytes) + len < sizeof(last->bytes))
             memcpy(last->bytes + strlen(last->bytes), cell.bytes, len + 1);

@@ -1,4 +1,7 @@
-/* A frame of text, apart from any terminal. All that is put on it is escaped and clipped. */
+/*
+ * A frame of styled text in memory, which can be shown on a terminal or printed. Text is drawn on
+ * it with a pen, which escapes control characters and clips the text.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -21,7 +24,8 @@ enum style {
 };
 
 struct cell {
-    char bytes[15]; /* a character with its accents; empty in the right half of a wide one */
+    /* A character in UTF-8, with its accents. It is empty in the right half of a wide character. */
+    char bytes[15];
     uint8_t style;
 };
 
@@ -30,7 +34,7 @@ struct canvas {
     struct cell *cells;
 };
 
-/* Where the next text goes, and the column that it must end before. */
+/* A position on a canvas, which moves right as text is drawn. Text stops before column `end`. */
 struct pen {
     struct canvas *canvas;
     int row, column, end;
@@ -39,23 +43,25 @@ struct pen {
 void canvas_start(struct canvas *canvas, int rows, int columns);
 void canvas_free(struct canvas *canvas);
 const struct cell *canvas_row(const struct canvas *canvas, int row);
-/* To standard output, without styles, and with one blank line for several. */
+/* Prints the canvas on standard output, without styles. Runs of blank rows become one. */
 void canvas_print(const struct canvas *canvas);
 
+/* Returns a pen for a whole row. If the row is outside the canvas, the pen draws nothing. */
 struct pen pen_at(struct canvas *canvas, int row);
-/* A pen for the next `width` columns, which this one then skips. */
+/* Returns a pen for the next `width` columns, and moves `pen` past them. */
 struct pen pen_split(struct pen *pen, int width);
-/* What does not fit ends in an ellipsis. */
+/* Draws text. If it does not fit, it is cut and ends in an ellipsis. */
 void pen_put(struct pen *pen, enum style style, const char *text);
 PRINTF_LIKE(3) void pen_print(struct pen *pen, enum style style, const char *format, ...);
 void pen_put_right(struct pen *pen, enum style style, const char *text);
-/* With a cursor, and without its start if it is too long. */
+/* Draws text that is being typed, and a cursor. If it is too long, its start is left out. */
 void pen_put_typed(struct pen *pen, const char *text);
-/* Restyles all that is left of the pen's stretch. */
+/* Sets the style of all cells from the pen's position to its end. */
 void pen_paint(struct pen pen, enum style style);
+/* Returns how many columns are left. */
 int pen_room(const struct pen *pen);
 
-/* The columns that it takes once it is escaped. */
+/* Returns how many columns the text takes once it is escaped. */
 int canvas_text_width(const char *text);
-/* The bytes of escaped text that fit into `width` columns, and at least one character. */
+/* Returns how many bytes of escaped text fit into `width` columns: at least one character. */
 size_t canvas_fitting_bytes(const char *escaped, int width);

@@ -20,6 +20,7 @@ void console_set_message(struct console *console, bool is_error, const char *for
     console->is_error = is_error;
 }
 
+/* Returns a hash that changes whenever a job's page needs to be read again. */
 static uint64_t job_digest(const struct console *console, uint64_t job_id)
 {
     const struct view_job *job = view_job(console->view, job_id);

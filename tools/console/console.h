@@ -1,4 +1,9 @@
-/* All that the console shows and has been asked. Keys change it, and each frame is drawn from it.
+/*
+ * `gpool console`, a full-screen view of the grid. struct console holds all of its state: keys
+ * change it (keys.h), and each frame is drawn from it (frame.h). The tables come from a view
+ * (tools/view). For a job's details, its log and an operator's actions, the console runs `gpool`.
+ *
+ * This folder may use base, proto, store and the libraries in tools/.
  */
 #pragma once
 
@@ -19,7 +24,10 @@ enum {
     MOST_RUNNING_ACTIONS = 16
 };
 
-/* The question on the last line. Its subject is copied, since the rows move meanwhile. */
+/*
+ * What the console is asking at the bottom of the screen. The subject is copied, because the rows
+ * can move while the question is open.
+ */
 struct dialog {
     enum {
         DIALOG_NONE,
@@ -30,30 +38,36 @@ struct dialog {
     } kind;
     const struct action *action;
     char typed[TYPED_BYTES];
-    char operand[TYPED_BYTES], subject[TYPED_BYTES]; /* for the command, and for the person */
-    uint64_t group_id;                               /* if the job has siblings */
-    size_t search_from;
-    bool was_shown; /* a question cannot be answered before */
+    /* The operand names the subject to `gpool`, and `subject` names it on the screen. */
+    char operand[TYPED_BYTES], subject[TYPED_BYTES];
+    /* The job's array or batch, if other jobs of it are unfinished; otherwise 0. */
+    uint64_t group_id;
+    size_t search_from; /* the row that was chosen when the search began */
+    /* A key confirms an action only once the question has been drawn. */
+    bool was_shown;
 };
 
+/* An action whose `gpool` command has not ended yet. */
 struct running_action {
-    const struct action *action; /* NULL for a free place */
+    const struct action *action; /* NULL if this entry is unused */
     char subject[TYPED_BYTES];
     struct subcommand child;
 };
 
 struct console {
     struct view *view;
-    struct error stale_reason;
+    struct error stale_reason; /* why the view is out of date, or empty */
     const char *user, *site;
+    /* With `is_single_frame`, for --once, the two lines at the bottom are left out. */
     bool is_operator, is_single_frame, should_quit;
     enum tab_id open_tab;
-    struct listing listings[TAB_COUNT], preview; /* of the queue, under the map */
-    int table_rows;
+    /* `preview` is the start of the queue, which is shown below the map of GPUs. */
+    struct listing listings[TAB_COUNT], preview;
+    int table_rows; /* the rows that fit on the screen, by which PgUp and PgDn move */
     struct page page;
     struct dialog dialog;
     char search[TYPED_BYTES];
-    struct error message; /* until the next key */
+    struct error message; /* shown until the next key is pressed */
     bool is_error;
     struct running_action running[MOST_RUNNING_ACTIONS];
 };

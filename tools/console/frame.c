@@ -63,7 +63,7 @@ static void draw_tabs(const struct console *console, struct pen pen)
     pen_put_right(&pen, *listing->filter ? STYLE_KEY : STYLE_FAINT, place);
 }
 
-/* Each hint is a key, a blank and its meaning; two blanks part them. */
+/* Draws as many hints as fit. A hint is a key, a space and its meaning; two spaces end it. */
 static void draw_hints(struct pen *pen, const char *hints)
 {
     while (*hints) {
@@ -113,7 +113,7 @@ static void draw_detail(const struct console *console, struct pen pen)
                                listing_map_cell(listing, console->view), &pen);
 }
 
-/* A lab's few nodes leave room for the head of the queue. */
+/* Draws the open tab's table. If the map of GPUs leaves room, the start of the queue follows. */
 static void draw_tables(struct console *console, struct canvas *canvas, int first_row, int rows)
 {
     struct listing *listing = &console->listings[console->open_tab];

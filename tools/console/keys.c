@@ -45,7 +45,7 @@ static void edit(char typed[TYPED_BYTES], int key)
         memcpy(typed + len, bytes, strlen(bytes) + 1);
 }
 
-/* Once it has changed, the first row is what somebody looks for. */
+/* After a change of filter or order, the first row is the one that the user is looking for. */
 static void choose_first_row(struct listing *listing)
 {
     listing->is_stale = true;
@@ -121,7 +121,7 @@ static void press_on_table(struct console *console, int key)
     size_t map_cell = listing_map_cell(listing, view);
 
     listing_choose(listing, view, row < 0 ? listing->chosen : (size_t)row);
-    /* At the top, new events stay in sight. */
+    /* While the first event is chosen, the choice stays at the top, so new events are seen. */
     listing->is_pinned &= console->open_tab != TAB_EVENTS || listing->chosen;
     if (key == 'q') {
         console->should_quit = true;
@@ -161,7 +161,7 @@ void keys_paste(struct console *console, int key)
 void keys_press(struct console *console, int key)
 {
     *console->message.text = '\0';
-    /* A filter's rows are not needed for its next letter, and finding them may take a while. */
+    /* Filtering a long queue is slow, so it is not done between the letters of a filter. */
     if (console->dialog.kind != DIALOG_FILTER)
         listing_refresh(&console->listings[console->open_tab], console->view);
     if (console->dialog.kind != DIALOG_NONE) {

@@ -8,10 +8,10 @@
 #include "base/parse/dates.h"
 #include "proto/model/money.h"
 
-/* One word of a filter: TEXT, COLUMN:TEXT or COLUMN=TEXT, each perhaps after a '!'. */
+/* One word of a filter: TEXT, COLUMN:TEXT or COLUMN=TEXT. A leading '!' negates it. */
 struct term {
     const char *text;
-    int column; /* -1 for any */
+    int column; /* -1 for any column */
     bool is_exact, is_negated, has_digit;
 };
 
@@ -49,7 +49,7 @@ const char *listing_value_text(struct value value, struct value_text *buffer)
     return buffer->text;
 }
 
-/* A heading like NODE/REASON goes by either name. */
+/* The start of a heading is enough, and one like NODE/REASON matches by either name. */
 static bool is_named(const struct column *column, const char *name, size_t len)
 {
     const char *first = listing_column_name(column), *second = strchr(first, '/');
@@ -84,7 +84,10 @@ static bool cell_matches(struct value value, const struct term *term)
 {
     struct value_text buffer;
 
-    /* Times change by themselves, and would match a number now and then. */
+    /*
+     * Durations keep changing, so they would match a number by chance. They count only in a term
+     * that names their column.
+     */
     if (value.kind == VALUE_NONE || (value.kind == VALUE_SECONDS && term->column < 0))
         return false;
 

@@ -5,7 +5,7 @@ enum {
 };
 
 struct layout {
-    int widths[TAB_MOST_COLUMNS]; /* 0 for one that is left out */
+    int widths[TAB_MOST_COLUMNS]; /* 0 for a column that is left out */
     struct arena scratch;
 };
 
@@ -34,7 +34,10 @@ static void measure(struct listing *listing, const struct view *view, size_t end
     }
 }
 
-/* The widest give way first, until the last has what it needs; it takes all that is left. */
+/*
+ * Narrows the widest columns until the last column has the width that it needs. The last column
+ * then gets all that is left.
+ */
 static void fit(const struct listing *listing, int screen_width, int *widths)
 {
     const struct column *columns = listing->tab->columns;

@@ -3,6 +3,6 @@
 
 #include "tools/console/listing.h"
 
-/* `rows` includes the headings. Only one that has the focus shows its chosen row. */
+/* `rows` includes the line of headings. The chosen row is marked only if `has_focus`. */
 void listing_draw(struct listing *listing, const struct view *view, struct canvas *canvas,
                   int first_row, int rows, bool has_focus);

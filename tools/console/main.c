@@ -1,4 +1,4 @@
-/* gpool console: its options, and the loop over keys, news and children. */
+/* The console's options, and its loop over keys, new views and the output of commands. */
 
 #include <poll.h>
 #include <signal.h>
@@ -32,7 +32,7 @@ enum {
     PIPED_COLUMNS = 120,
     MOST_ROWS = 10000,
     MOST_COLUMNS = 1000,
-    /* A log that pours in is drawn only so often. */
+    /* Output from a command causes a new frame at most this often. */
     OUTPUT_PAUSE_US = 100 * MILLISECOND_US
 };
 
@@ -142,7 +142,7 @@ static struct pollfd poll_of(const struct subcommand *child)
     return (struct pollfd){child->pid ? child->fd : -1, POLLIN};
 }
 
-/* Returns whether to draw at once. */
+/* Waits for input and handles it. Returns whether a new frame is needed at once. */
 static bool await_change(struct console *console, struct subscription *subscription, int signal_fd,
                          int64_t until_us)
 {
@@ -170,7 +170,7 @@ static bool await_change(struct console *console, struct subscription *subscript
         else if (fds[i].revents && i >= PAGE)
             page_read(&console->page, i - PAGE);
     }
-    /* Keys come before news, since they were aimed at the rows on the screen. */
+    /* Keys are handled before a new view, because they were meant for the rows on the screen. */
     for (int key; fds[KEYS].revents && !console->should_quit && (key = screen_key(&is_pasted));)
         (is_pasted ? keys_paste : keys_press)(console, key);
     if (fds[VIEW_CHANGE].revents)
@@ -214,7 +214,7 @@ static bool interact(struct console *console, struct subscription *subscription,
 
 static void console_free(struct console *console)
 {
-    /* What was confirmed is carried out, though its console has gone. */
+    /* Running actions are not stopped: what the operator confirmed is still carried out. */
     for (int i = 0; i < MOST_RUNNING_ACTIONS; i++)
         buffer_free(&console->running[i].child.output);
     for (int i = 0; i < TAB_COUNT; i++)

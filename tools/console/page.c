@@ -52,7 +52,10 @@ void page_read(struct page *page, int command)
     page->lines_width = 0;
 }
 
-/* A progress bar redraws its line after each CR, so only the last drawing counts. */
+/*
+ * Expands a line's tabs and escapes it. A progress bar redraws its line after each carriage return,
+ * so only the text after the last one is kept.
+ */
 static const char *plain_line(struct arena *arena, const char *line, size_t len)
 {
     struct buffer text = {0};

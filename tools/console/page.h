@@ -1,4 +1,4 @@
-/* Text over the whole screen: the help, or what a command prints. */
+/* A page of text that is shown in place of the table: the help, or the output of commands. */
 #pragma once
 
 #include "base/arena.h"
@@ -18,23 +18,26 @@ struct page {
     } kind;
     char title[64];
     uint64_t job_id;
-    uint64_t job_digest; /* a digest of what it was read at */
+    uint64_t job_digest; /* a hash of the job's state when the page was opened */
+    /* The page shows the output of these, one after the other. */
     struct subcommand commands[PAGE_COMMANDS];
     struct arena arena;
     VEC(const char *) lines;
-    int lines_width; /* that they were wrapped to, or 0 if the text has changed since */
+    /* The width that the lines were wrapped to, or 0 if the text has changed since. */
+    int lines_width;
     size_t top;
     int rows;
-    bool follows_end;
+    bool follows_end; /* whether new lines scroll into view */
 };
 
-/* Each replaces what it showed. */
+/* Each of these replaces what the page showed. `ref` is from console_job_ref. */
 void page_show_text(struct page *page, const char *title, const char *text);
 void page_show_job(struct page *page, uint64_t job_id, const char *ref, bool is_waiting);
 void page_show_log(struct page *page, uint64_t job_id, const char *ref);
 void page_close(struct page *page);
 
+/* Reads more output of one of the page's commands. Call it when that is readable. */
 void page_read(struct page *page, int command);
-/* Returns whether it was a key of movement. */
+/* Returns false if the key is not one that scrolls. */
 bool page_scroll(struct page *page, int key);
 void page_draw(struct page *page, struct canvas *canvas, int first_row, int rows);

@@ -43,10 +43,10 @@ bool screen_open(struct error *error)
 
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return FAIL(error, "the console needs a terminal; --once prints one frame without");
-    /* Servers often have no locale set, or one that ssh brought and they lack. */
+    /* A server often has no locale set, or lacks the one that ssh has passed on. */
     if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
         setlocale(LC_CTYPE, "C.UTF-8");
-    /* Likewise, they lack the descriptions of newer terminals. */
+    /* A server also often lacks the terminfo entry of a newer terminal. */
     if (!(terminal = newterm(NULL, stdout, stdin)))
         terminal = newterm("xterm", stdout, stdin);
     if (!terminal || !tigetstr("cup")) {
@@ -60,7 +60,7 @@ bool screen_open(struct error *error)
     keypad(stdscr, TRUE);
     nodelay(stdscr, TRUE);
     set_escdelay(ESCAPE_DELAY_MS);
-    /* Terminals disagree on these two, and often with their own descriptions. */
+    /* Terminals send different codes for Home and End, often not those in their terminfo. */
     for (size_t i = 0; i < ARRAY_LEN(ends); i++) {
         define_key(ends[i][0], KEY_HOME);
         define_key(ends[i][1], KEY_END);
@@ -112,7 +112,7 @@ void screen_show(const struct canvas *canvas)
         }
     }
     refresh();
-    /* With each frame, since a shell turns the marking of pastes off around Ctrl-Z. */
+    /* Turns on bracketed paste. It is repeated for each frame, as Ctrl-Z turns it off. */
     fputs("\033[?2004h", stdout);
     fflush(stdout);
 }
@@ -123,7 +123,10 @@ void screen_discard_keys(void)
     is_pasting = false;
 }
 
-/* The rest of an unknown key's sequence must not pass for commands. */
+/*
+ * Skips the rest of an unknown key's escape sequence, which would otherwise be taken for commands.
+ * Returns false if the escape was the Esc key.
+ */
 static bool skip_sequence(void)
 {
     int byte = getch();

@@ -1,10 +1,10 @@
-/* The terminal, through ncurses. */
+/* Shows a canvas on the terminal, and reads keys from it, through ncurses. */
 #pragma once
 
 #include "base/error.h"
 #include "tools/console/canvas.h"
 
-/* A key is a character, or one of these. */
+/* A key is a Unicode character, or one of these. */
 enum {
     PRESS_NONE = 0,
     PRESS_CLEAR = 'u' & 0x1f,
@@ -25,12 +25,18 @@ enum {
 
 bool screen_open(struct error *error);
 void screen_close(void);
-/* Leaves both alone unless standard output is a terminal that knows its size. */
+/* Gets the terminal's size. Changes nothing unless standard output is a terminal with a size. */
 void screen_measure(int *rows, int *columns);
 void screen_show(const struct canvas *canvas);
-/* Does not wait. A terminal that can will tell which keys were pasted. */
+/*
+ * Returns the next key without waiting, or PRESS_NONE. `is_pasted` is set only on terminals that
+ * mark pasted text.
+ */
 int screen_key(bool *is_pasted);
-/* Drops what was typed ahead. */
+/* Discards the keys that have been typed but not yet read. */
 void screen_discard_keys(void);
-/* Where a key of movement leads among `count` places, or -1 if it is no such key. */
+/*
+ * Returns the row, out of `count`, to which a key moves from row `from`, or -1 if it is not a key
+ * that moves. `page` is the number of rows on the screen.
+ */
 int64_t screen_key_destination(int key, size_t from, size_t count, size_t page);

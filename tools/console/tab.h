@@ -1,4 +1,7 @@
-/* What one of the console's tables is about: its columns, and how to get its rows from a view. */
+/*
+ * What one of the console's tabs shows: its table's columns, and how to get its rows from a view.
+ * Each tab is defined in a file of its own.
+ */
 #pragma once
 
 #include "tools/console/canvas.h"
@@ -8,7 +11,7 @@ enum {
     TAB_MOST_COLUMNS = 12
 };
 
-/* Numbers are put into words only where they are shown, which keeps long tables quick. */
+/* The value of one cell. A number is formatted only when needed, which keeps long tables fast. */
 struct value {
     enum {
         VALUE_NONE,
@@ -24,30 +27,36 @@ struct value {
 };
 
 struct column {
-    const char *heading; /* a leading '>' aligns it to the right */
-    int least_width;     /* down to which it may be cut, or 0 if never */
-    int screen_width;    /* below which it is left out */
+    const char *heading; /* a leading '>' aligns the column to the right */
+    int least_width;     /* the width to which it may be cut, or 0 if it is never cut */
+    int screen_width;    /* the column is left out on a screen narrower than this */
 };
 
-/* What a row stands for, to act on. */
+/* What a row stands for, and so what an action applies to. Fields that do not apply are 0. */
 struct subject {
     uint64_t job_id;
     const char *node, *site, *user, *account;
 };
 
-/* `spot` is a place within the row, for the topic that has such. */
+/*
+ * In these functions, `item` numbers a row in the tab's own order, before filtering and sorting.
+ * `map_cell` numbers a GPU within its row, and matters only in the tab that has the map.
+ */
 struct tab {
     const char *title, *hints, *operator_hints, *when_empty;
     const struct column *columns;
     int column_count;
     size_t (*count)(const struct view *view);
     struct value (*value)(const struct view *view, size_t item, int column, struct arena *scratch);
-    /* The same for a row in every view. */
+    /* Returns a number that identifies the same row in every view. */
     uint64_t (*identity)(const struct view *view, size_t item);
     struct subject (*subject)(const struct view *view, size_t item, size_t map_cell);
-    /* A line about the chosen row. */
+    /* Draws the line about the chosen row. */
     void (*describe)(const struct view *view, size_t item, size_t map_cell, struct pen *pen);
-    /* These two are NULL unless the last column is a picture. `spot` may be SIZE_MAX for none. */
+    /*
+     * These two are NULL unless the last column is the map. `map_cell` is the cell to mark as
+     * chosen, or SIZE_MAX for none.
+     */
     size_t (*map_cell_count)(const struct view *view, size_t item);
     void (*draw_map)(const struct view *view, size_t item, size_t map_cell, struct pen *pen);
 };
@@ -55,7 +64,7 @@ struct tab {
 extern const struct tab tab_gpus, tab_queue, tab_users, tab_events;
 extern const enum style tab_gpu_styles[GPU_STATE_COUNT];
 
-/* Without the maker's name, so that the model's number survives a narrow column. */
+/* Returns a GPU model without its maker's name, so that its number fits a narrow column. */
 const char *tab_short_model(const char *model);
 
 static inline struct value text_value(const char *text)
@@ -63,7 +72,7 @@ static inline struct value text_value(const char *text)
     return (struct value){*text ? VALUE_TEXT : VALUE_NONE, text};
 }
 
-/* None for 0. */
+/* A count of 0 is shown as a dash. */
 static inline struct value count_value(int64_t number)
 {
     return (struct value){number ? VALUE_NUMBER : VALUE_NONE, .number = number};

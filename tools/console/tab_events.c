@@ -1,4 +1,4 @@
-/* What has happened lately, the newest first. */
+/* The tab of recent events, with the newest first. */
 #include "tools/console/tab.h"
 
 static const struct column columns[] = {{"TIME"}, {"EVENT", 20}};
@@ -21,7 +21,7 @@ static struct value value(const struct view *view, size_t item, int column, stru
     return column ? text_value(event->text) : (struct value){VALUE_MOMENT, NULL, event->time_us};
 }
 
-/* Numbers start again with the broker. */
+/* An event's number is not enough, because the numbers start again when the broker restarts. */
 static uint64_t identity(const struct view *view, size_t item)
 {
     return (uint64_t)event_at(view, item)->time_us + event_at(view, item)->number;

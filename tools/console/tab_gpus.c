@@ -1,4 +1,4 @@
-/* The map: a row for each node, and in it a cell for each GPU. */
+/* The tab of GPUs: a map with a row for each node, and in it a cell for each GPU. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -18,11 +18,12 @@ enum {
     COLUMN_COUNT
 };
 enum {
-    /* Widths of a cell, with the gap after it. */
+    /* The widths of a cell, including the gap after it. A wider cell shows more. */
     LETTER_CELL = 2,
     WORD_CELL = 6,
     USER_CELL = 11,
     WIDEST_CELL = 18,
+    /* Cells are sized for at least this many GPUs, so that most nodes' cells line up. */
     LEAST_MAP_CELLS = 8
 };
 
@@ -68,7 +69,7 @@ static struct value value(const struct view *view, size_t item, int column, stru
         enum gpu_state state = view_gpu_state(gpu);
 
         free_gpus += state == GPU_FREE;
-        /* The map's words are never shown, and serve to find it. */
+        /* The map's text is never shown. It is what filters and searches match. */
         if (column == MAP)
             words =
                 arena_printf(scratch, "%s %s %s", words, view_gpu_state_names[state], gpu->user);
@@ -130,7 +131,7 @@ static void describe(const struct view *view, size_t item, size_t map_cell, stru
     const Access *access =
         map_cell < node->gpu_count ? node->gpus[map_cell]->access : node->info->access;
     struct arena arena = {0};
-    /* A closed node's reason comes first in any case. */
+    /* A closed node needs no note, because its reason is printed first anyway. */
     const char *note = access_state_of(access) == ACCESS_CLOSED ? "" : access_note(&arena, access);
 
     pen_print(pen, STYLE_STRONG, "%s: ", node->info->name);
@@ -154,7 +155,7 @@ static const char *memory_gauge(const GpuInfo *gpu)
                        ARRAY_LEN(eighths) - 1)];
 }
 
-/* Each mood has a word and a letter of its own, so that none depends on colour. */
+/* Each state has a word and a letter of its own, so the map can be read without colour. */
 static void draw_gpu(const GpuInfo *gpu, enum gpu_state state, enum style style, struct pen pen)
 {
     static const char *const words[GPU_STATE_COUNT] = {"free", "busy", "idle", "FRGN",
@@ -188,7 +189,7 @@ static void draw_map(const struct view *view, size_t item, size_t map_cell, stru
                                  : LETTER_CELL;
 
     size_t fitting = (size_t)(pen_room(pen) / width);
-    /* Where they do not all fit, the last place says that there are more. */
+    /* If the cells do not all fit, the last place is kept for an ellipsis. */
     size_t shown = fitting >= node->gpu_count ? node->gpu_count : MAX(fitting, 2) - 1;
     size_t first = map_cell < node->gpu_count ? map_cell - map_cell % shown : 0;
 

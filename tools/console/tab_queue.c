@@ -1,4 +1,4 @@
-/* The unfinished jobs: the running, and then the waiting in their turn. */
+/* The tab of unfinished jobs: first the running ones, and then the waiting ones in queue order. */
 #include <inttypes.h>
 
 #include "base/clock.h"

@@ -1,4 +1,4 @@
-/* The users, with what they run, what they may run and what they can pay. */
+/* The tab of users, with their jobs, their limits and their balances. */
 #include <string.h>
 
 #include "base/parse/units.h"
@@ -27,7 +27,7 @@ static size_t count(const struct view *view)
     return view->users.len;
 }
 
-/* The default one, or else the first that they may use. */
+/* Returns the default QoS if the user may use it, or else the first that they may use, or NULL. */
 static const QosInfo *default_qos(const struct view *view, const UserInfo *user)
 {
     const QosInfo *found = NULL;

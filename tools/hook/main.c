@@ -1,6 +1,9 @@
 /*
- * gpool-hook: runs the operator's command for each event that the broker sends, one at a time, and
- * answers each. broker/service/hook_queue.h has the other side.
+ * gpool-hook, which the broker starts to run the operator's hook. It receives events on standard
+ * input, runs the command for one at a time, and acknowledges each. The broker's side is in
+ * broker/service/hook_queue.h.
+ *
+ * This folder may use base, proto, store and the libraries in tools/.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +30,10 @@ enum {
     PRINTED_MOST_BYTES = 512
 };
 
-/* The job is only ever input, so nothing in it reaches the shell. */
+/*
+ * Returns a file with the event as JSON, or -1. The hook gets the job only on its standard input,
+ * so the shell never interprets text that a user chose.
+ */
 static int input_of(const HookCall *call, struct error *error)
 {
     json_t *job = json_of_job(call->job);
@@ -46,7 +52,7 @@ static int input_of(const HookCall *call, struct error *error)
     return fd;
 }
 
-/* Keeps the start of what it prints. Returns whether it has ended in time. */
+/* Waits for the hook to end, and keeps the start of its output. Returns false on a timeout. */
 static bool await_end(pid_t pid, int output, struct buffer *printed)
 {
     struct pollfd fds[] = {{(int)syscall(SYS_pidfd_open, pid, 0), POLLIN}, {output, POLLIN}};
@@ -67,7 +73,7 @@ static bool await_end(pid_t pid, int output, struct buffer *printed)
     return fds[0].revents;
 }
 
-/* What the hook has left in the background would be ended by SIGPIPE if nobody read its output. */
+/* Processes that the hook left in the background would get SIGPIPE if nobody read their output. */
 static void discard_later_output(int output)
 {
     struct pollfd end = {output, POLLIN};
@@ -82,7 +88,7 @@ static void discard_later_output(int output)
 enum outcome {
     SUCCEEDED,
     FAILED,
-    INTERRUPTED /* by someone else's signal, as when the machine shuts down */
+    INTERRUPTED /* by a signal from outside, as when the machine shuts down */
 };
 
 static enum outcome outcome_of(int status, struct buffer *printed, struct error *error)
@@ -98,8 +104,7 @@ static enum outcome outcome_of(int status, struct buffer *printed, struct error 
     return code == 0 ? SUCCEEDED : FAILED;
 }
 
-/* If the command cannot even be started, this program ends, and the broker sends the event again.
- */
+/* If the command cannot be started, this program exits, and the broker sends the event again. */
 static enum outcome run(const HookCall *call, struct error *error)
 {
     int input = input_of(call, error), output[2], status = 0;

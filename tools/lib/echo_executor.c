@@ -1,4 +1,4 @@
-/* echo-executor: returns each task as its result, for measuring a link. */
+/* echo-executor returns each task as its result, so that a link can be tested and measured. */
 #include <stdio.h>
 
 #include "tools/lib/gpool.h"

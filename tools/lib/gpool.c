@@ -1,3 +1,9 @@
+/*
+ * libgpool's functions, as a thin layer over the task client (tools/tasks) and the task server
+ * (proto/tasks). gpool.h is installed for users, so it says nothing of this source tree.
+ *
+ * This folder may use base, proto, store and the libraries in tools/.
+ */
 #include "tools/lib/gpool.h"
 
 #include <string.h>

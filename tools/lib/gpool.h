@@ -1,10 +1,14 @@
 /*
- * libgpool: tasks for resident executors. Build with `pkg-config --cflags --libs gpool`.
+ * libgpool sends tasks to a service that `gpool serve` has started, and lets a program answer them.
+ * Build with `pkg-config --cflags --libs gpool`.
  *
- * A task and its result are any bytes, up to GPOOL_MOST_BYTES each. One thread at a time may use a
- * client or an executor. Bytes move only during calls. A timeout is in milliseconds: 0 does not
- * wait, and a negative one waits for ever. A wait also ends when a signal's handler has run.
- * The process ends if memory runs out.
+ * A service has one or more replicas, each of which is a job. An executor is the part of a
+ * replica's program that takes tasks and answers them. A client sends tasks, and receives their
+ * results in the same order. A task or a result is any bytes, up to GPOOL_MOST_BYTES.
+ *
+ * Only one thread at a time may use a client or an executor. Data is sent and received only during
+ * calls to these functions. A timeout is in milliseconds: 0 does not wait, and a negative one waits
+ * for ever. A wait also ends when a signal handler has run. If memory runs out, the process ends.
  */
 #ifndef GPOOL_H
 #define GPOOL_H
@@ -17,57 +21,75 @@ extern "C" {
 
 #define GPOOL_MOST_BYTES ((size_t)64 << 20)
 
-/* What the functions that return an int return. */
+/* Every function here that returns an int returns one of these. */
 enum {
-    GPOOL_ERROR = -1, /* gpool_error() says why */
-    GPOOL_AGAIN = 0,  /* nothing was done */
+    GPOOL_ERROR = -1, /* the call failed, and gpool_error() says why */
+    GPOOL_AGAIN = 0,  /* nothing was done; try again later */
     GPOOL_OK = 1,
-    GPOOL_TASK_FAILED = 2
+    GPOOL_TASK_FAILED = 2 /* from gpool_client_receive: the task has no result */
 };
 
-/* Like "0.1.0". */
+/* Returns the library's version, such as "0.1.0". */
 const char *gpool_version(void);
-/* Why this thread's last call that failed did so. */
+/* Returns the reason for the last failure of a call in this thread. */
 const char *gpool_error(void);
 
-/* The executor's side, for a program that `gpool serve --native` has started. */
+/* An executor, for a program that `gpool serve --native` has started. */
 typedef struct gpool_executor gpool_executor;
 
-/* Call it once the model is loaded: clients send nothing before. NULL on failure. */
+/*
+ * Starts to accept tasks, or returns NULL on failure. Call it once the program is ready, for
+ * example when its model is loaded, because no task is sent to it before.
+ */
 gpool_executor *gpool_executor_open(void);
 /*
- * The next task, whose bytes last until the next take. To make a batch, take several before
- * answering. While some are unanswered it may return GPOOL_AGAIN early: answer those first.
+ * Gets the next task. Its bytes stay valid until the next call of this function. Returns GPOOL_OK,
+ * or GPOOL_AGAIN if no task came in time.
+ *
+ * To work in batches, take several tasks before you answer them. While some are unanswered, this
+ * may return GPOOL_AGAIN before the timeout; answer those first.
  */
 int gpool_executor_take(gpool_executor *executor, const void **task, size_t *size, int timeout_ms);
-/* These two are for the oldest task that is unanswered. They copy, and do not wait. */
+/*
+ * These two answer the oldest unanswered task, with a result or with the reason why there is none.
+ * They copy the bytes, and do not wait. They fail if no task is unanswered, or if the bytes are too
+ * many.
+ */
 int gpool_executor_answer(gpool_executor *executor, const void *result, size_t size);
 int gpool_executor_fail(gpool_executor *executor, const char *why);
-/* Unanswered tasks are sent to other replicas. Takes NULL. */
+/* Frees the executor, which may be NULL. Clients send its unanswered tasks again. */
 void gpool_executor_close(gpool_executor *executor);
 
-/* The client's side. It acts as the user in GPOOL_HOME, and starts threads of its own. */
+/* A client. It acts as the user whose keys are in GPOOL_HOME, and starts threads of its own. */
 typedef struct gpool_client gpool_client;
 
 /*
- * `link` is "auto", "ring", "xdp", "udp" or "zmq", and NULL means "auto". The variable GPOOL_XDP
- * names the interface for "xdp". `in_flight` is how many tasks may be sent and not yet received;
- * 0 means 4096. NULL on failure.
+ * Opens a client for one of the user's own services, or returns NULL on failure.
+ *
+ * `link` is "auto", "ring", "xdp", "udp" or "zmq"; NULL means "auto", which takes the fastest that
+ * works. For "xdp", the environment variable GPOOL_XDP names the network interface.
+ *
+ * `in_flight` is the most tasks that may have been sent while their results have not been received;
+ * 0 means 4096.
  */
 gpool_client *gpool_client_open(const char *service, const char *link, unsigned in_flight);
 /*
- * Copies a task, which leaves during the next receive. GPOOL_AGAIN if too many, or too many bytes,
- * are in flight: receive one first.
+ * Copies a task into the client, which passes it on during gpool_client_receive. Returns
+ * GPOOL_AGAIN if too many tasks or bytes are in flight; receive a result first.
  */
 int gpool_client_send(gpool_client *client, const void *task, size_t size);
 /*
- * The result of the oldest task in flight, whose bytes last until the next receive and are followed
- * by a NUL. With GPOOL_TASK_FAILED they say why there is none. It is an error if none is in flight.
+ * Gets the result of the oldest task in flight. Its bytes are followed by a NUL, and stay valid
+ * until the next call of this function.
+ *
+ * Returns GPOOL_OK; GPOOL_TASK_FAILED, in which case the bytes say why there is no result;
+ * GPOOL_AGAIN if the result did not come in time; or GPOOL_ERROR if no task is in flight or the
+ * service cannot be reached.
  */
 int gpool_client_receive(gpool_client *client, const void **result, size_t *size, int timeout_ms);
-/* The link that has brought the most results. */
+/* Returns the name of the link that has brought the most results, such as "ring". */
 const char *gpool_client_link(const gpool_client *client);
-/* Drops the tasks in flight. Takes NULL. */
+/* Frees the client, which may be NULL, and drops the tasks that are in flight. */
 void gpool_client_close(gpool_client *client);
 
 #ifdef __cplusplus

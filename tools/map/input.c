@@ -11,7 +11,7 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum {
     READ_BYTES = 256 * 1024,
-    /* Replicas get the first of them while the next are read. */
+    /* A call adds at most this many lines, so that they are sent while the next are read. */
     MOST_PER_CALL = 512
 };
 
@@ -43,7 +43,7 @@ static void add_line(struct map_input *input, struct window *window, size_t size
     }
 }
 
-/* Returns whether it has learned anything. */
+/* Returns false if reading would block. */
 static bool read_more(struct map_input *input)
 {
     if (input->would_block ? !input->poll.revents : poll(&input->poll, 1, 0) <= 0) {

@@ -1,4 +1,4 @@
-/* Reads a task a line, without ever waiting, so that results flow while the input is slow. */
+/* Reads one task from each line of input. It never blocks, so slow input holds up no results. */
 #pragma once
 
 #include <poll.h>
@@ -9,11 +9,15 @@
 struct map_input {
     struct pollfd poll;
     struct buffer text;
-    size_t at, searched; /* the next line's start, and how far there is no end to it */
-    bool would_block;    /* until `poll` says otherwise */
+    /*
+     * Offsets into `text`: where the next line starts, and how far it is known to have no newline.
+     */
+    size_t at, searched;
+    bool would_block; /* there is nothing to read until `poll.revents` is set */
+    /* The input is over once its last line is in the window, or after an error. */
     bool is_at_eof, is_over;
-    struct error error; /* that ended it early */
+    struct error error; /* why the input ended early, or empty */
 };
 
-/* Gives the window those that are there. Returns whether it could give more at once. */
+/* Adds the lines that are available to the window. Returns whether more could be added at once. */
 bool map_input_read(struct map_input *input, struct window *window);

@@ -1,4 +1,9 @@
-/* gpool map, a program of its own so that `gpool` needs no library for AF_XDP. */
+/*
+ * `gpool map`, which sends each line of its input to a service and prints the results in order. It
+ * is a separate program so that `gpool` does not have to link the libraries for AF_XDP.
+ *
+ * This folder may use base, proto, store and the libraries in tools/.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -67,8 +72,9 @@ static void die_of_stop_signal(void)
 }
 
 /*
- * A node cannot see a client of its datagrams die, so the client takes a moment to say that it
- * leaves. The ticks end a sleep that began just after the signal, and limit that moment.
+ * A node cannot tell that a client which uses datagrams has died, so the client closes its routes
+ * before it exits. The repeating alarm interrupts a wait that began just after the signal, and ends
+ * the process if closing takes too long.
  */
 static void on_stop_signal(int number)
 {
@@ -126,7 +132,9 @@ static bool take_results(struct mapping *mapping)
     return true;
 }
 
-/* Returns when to call it again. */
+/*
+ * Warns once if the oldest task has had no result for a long time. Returns when to call it again.
+ */
 static int64_t warn_if_slow(struct mapping *mapping)
 {
     const struct window *window = &mapping->client->window;
@@ -198,7 +206,7 @@ int main(int argc, char **argv)
     mapping.client->set.is_verbose = true;
     mapping.progress = progress_start("done", 0);
     mapping.progress.unit = "tasks";
-    /* The results themselves show the progress there. */
+    /* If the results go to a terminal, they show the progress themselves. */
     if (isatty(STDOUT_FILENO))
         mapping.progress.shown_us = NEVER_US;
 

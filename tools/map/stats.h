@@ -1,7 +1,7 @@
-/* What `gpool map --stats` writes. */
+/* Writes the JSON file of `gpool map --stats`. */
 #pragma once
 
 #include "tools/tasks/client.h"
 
-/* Closes the file. On failure errno says why. */
+/* Writes to the file and closes it. On failure, errno says why. */
 bool map_stats_write(FILE *file, const struct task_client *client, uint64_t failures);

@@ -34,7 +34,7 @@ static const struct field *field_of_word(const struct field *fields, const char 
     return NULL;
 }
 
-/* [.][WIDTH] Returns what follows. */
+/* Reads [.][WIDTH], where the dot aligns the column to the right. Returns the text after it. */
 static const char *read_width(const char *at, struct column *column)
 {
     char *rest;
@@ -136,7 +136,7 @@ static void cut_to(char *text, size_t width)
             continue;
 }
 
-/* A delimiter in someone's job name would shift the fields that a program reads. */
+/* Escapes the delimiter in text that a user chose, where it would shift the later fields. */
 static void print_delimited(const struct columns *columns, const char *text, bool is_users_text)
 {
     size_t len = strlen(columns->delimiter);

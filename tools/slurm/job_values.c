@@ -203,7 +203,7 @@ static const char *private_value(struct arena *arena, const JobInfo *job, enum j
     }
 }
 
-/* CODE:SIGNAL */
+/* Returns Slurm's CODE:SIGNAL, of which at most one is not 0. */
 static const char *exit_code_of(struct arena *arena, const JobRecord *record)
 {
     uint32_t code = record->exited ? record->exit_code : 0;
@@ -214,7 +214,7 @@ static const char *exit_code_of(struct arena *arena, const JobRecord *record)
                      : arena_printf(arena, "%u:0", code);
 }
 
-/* Always one word, since programs split these lines at blanks. */
+/* A reason is always one word, because programs split these lines at spaces. */
 static const char *reason_of(const JobRecord *record)
 {
     switch (record->state) {

@@ -4,6 +4,7 @@
 #include "tools/slurm/columns.h"
 #include "tools/slurm/selection.h"
 
+/* job_value relies on the order of the groups below. */
 enum job_value {
     JOB_ID, /* 12, 12_3 or 12_[4-9] */
     JOB_RAW_ID,
@@ -30,14 +31,14 @@ enum job_value {
     JOB_EXCLUDED_NODES,
     JOB_FEATURES,
     JOB_NOTHING,
-    /* Its size: */
+    /* The job's resources. */
     JOB_CPUS,
     JOB_MEMORY,
     JOB_GRES,
     JOB_TRES,
     JOB_GRANTED_TRES,
     JOB_PEAK_MEMORY,
-    /* Times. A span is like 0:05, and a clock like 00:00:05. */
+    /* Times. SHORT and LONG are the two forms of duration.h. */
     JOB_SUBMITTED,
     JOB_STARTED,
     JOB_ENDED,
@@ -53,7 +54,7 @@ enum job_value {
     JOB_CPU_LONG,
     JOB_CPU_SECONDS,
     JOB_USED_CPU_LONG,
-    /* These take a request for each job, and are for its owner and operators. */
+    /* These cost one more request for each job, and only its owner and operators may see them. */
     JOB_COMMAND,
     JOB_DIRECTORY,
     JOB_OUTPUT,
@@ -65,5 +66,5 @@ enum job_value {
     JOB_CPUS_PER_TASK,
 };
 
-/* For a struct job_row. */
+/* Its row is a struct job_row, and its field an enum job_value. */
 cell_text job_value;

@@ -1,4 +1,4 @@
-/* gpool-slurm: is the front end by whose name it was called. */
+/* The entry point of gpool-slurm, which runs the front end by whose name it was called. */
 #include <stdio.h>
 #include <string.h>
 
@@ -14,7 +14,7 @@ int main(int argc, char **argv)
         {"squeue", squeue_main},   {"srun", srun_main}};
     struct context context = {0};
 
-    /* Tools choose their flags by the second word. */
+    /* Other tools read the second word, the version, to choose which flags they pass. */
     if (argc == 2 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "-V") == 0))
         return puts("slurm 22.05.0 (a front end of gpool " GPOOL_VERSION ")") < 0;
     standard_streams_reserve();

@@ -10,10 +10,10 @@
 bool mpi_check_open(struct mpi_check *check, const struct step *step, struct error *error)
 {
     *check = (struct mpi_check){-1, -1};
-    /* A step inside a step has inherited the other's. */
+    /* A step inside another step has inherited the outer step's variables. */
     unsetenv(STEP_PMI_VARIABLE);
     unsetenv(STEP_PMIX_VARIABLE);
-    /* With several ranks, --mpi can only be none, which asks for separate worlds. */
+    /* With several ranks, --mpi can only be "none", which asks for separate copies. */
     if (step->ranks == 1 || step->values[SRUN_MPI])
         return true;
     check->fd = loopback_listen(&check->port);

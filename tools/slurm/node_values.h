@@ -8,7 +8,7 @@ enum node_state {
     NODE_IDLE,
     NODE_MIXED,
     NODE_ALLOCATED,
-    /* On a node in one of these three, the viewer's job would not start. */
+    /* On a node in one of the next three states, a job of the viewer's would not start. */
     NODE_PLANNED,
     NODE_RESERVED,
     NODE_MAINTENANCE,
@@ -18,9 +18,11 @@ enum node_state {
 };
 
 enum node_state node_state_of(const NodeInfo *node);
-/* Why the node is closed, or what the viewer's job lacks there. It may be empty. */
+/*
+ * Returns why the node is closed, or why the viewer's job would not start there. It may be empty.
+ */
 const char *node_reason(struct arena *arena, const NodeInfo *node);
-/* gpu:a100:4, or (null). */
+/* Returns the node's GPUs, like "gpu:a100:4", or "(null)" if it has none. */
 const char *node_gres(struct arena *arena, const NodeInfo *node);
-/* Its GPU models, which -C takes. */
+/* Returns the node's GPU models, as the features that -C accepts. */
 const char *node_features(struct arena *arena, const NodeInfo *node);

@@ -3,7 +3,10 @@
 
 #include "tools/slurm/front_ends.h"
 
-/* ANY_PARTITION comes first. Where the rules name none, each GPU model follows. */
+/*
+ * ANY_PARTITION comes first, and then the partitions of the rules. If the rules have none, there is
+ * one for each GPU model.
+ */
 struct partitions {
     const PartitionInfo **items;
     size_t count;

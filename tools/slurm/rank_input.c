@@ -50,7 +50,10 @@ int rank_input_add(struct rank_input *input, uint32_t rank, struct error *error)
     return ends[0];
 }
 
-/* Frees what all ranks have read, and returns whether the slowest allows more to be kept. */
+/*
+ * Frees the part of the file that all ranks have read. Returns false if the slowest rank is too far
+ * behind for more input to be read.
+ */
 static bool make_room(struct rank_input *input, const struct rank_pipe *slowest)
 {
     if (slowest->offset - input->start >= FREE_STEP_BYTES) {

@@ -48,7 +48,7 @@ static bool appends(const struct step *step)
     return mode ? *mode == 'a' || *mode == 'A' : getenv("SLURM_RESTART_COUNT") != NULL;
 }
 
-/* Ranks whose patterns give one name share a descriptor, so that none truncates another's lines. */
+/* Ranks that write to the same file share a descriptor, so that none truncates another's output. */
 static int open_output(struct rank_streams *streams, const char *path, struct error *error)
 {
     VEC_EACH (file, streams->files)
@@ -81,7 +81,10 @@ static int open_input(struct rank_streams *streams, uint32_t rank, struct error 
                            ? "/dev/null"
                            : NULL;
 
-    /* A rank that read the terminal itself from the background would be stopped. */
+    /*
+     * The input goes through srun if several ranks need it, or if it is a terminal and srun is in
+     * the background, where reading it would stop the rank.
+     */
     if (!path && ((is_for_all && step->ranks > 1) || standard_input_is_in_background()))
         return rank_input_add(&streams->input, rank, error);
 
@@ -136,7 +139,7 @@ static void end_line(const struct rank_streams *streams, struct labeller *labell
     buffer_truncate(&labeller->line, 0);
 }
 
-/* `size` is 0 at the stream's end. */
+/* Writes each line that `data` completes, with its label. `size` is 0 at the end of the stream. */
 static void write_labelled(struct rank_streams *streams, struct labeller *labeller,
                            const char *data, size_t size)
 {
@@ -156,7 +159,7 @@ static void write_labelled(struct rank_streams *streams, struct labeller *labell
     if (!is_written && !streams->has_lost_output)
         log_line("cannot write the output of rank %u: %s", labeller->rank, strerror(errno));
     streams->has_lost_output |= !is_written;
-    /* Closing it tells the rank that nobody reads any more. */
+    /* Closing the pipe tells the rank that nobody reads its output any more. */
     if (!is_written || !size)
         close_once(&labeller->from);
     buffer_free(&out);

@@ -1,12 +1,15 @@
-/* Where a step's ranks read and write: srun's own streams or files, and with --label through it. */
+/*
+ * Connects the standard streams of a step's ranks to srun's own, or to files. With --label, their
+ * output passes through srun, which starts each line with its rank.
+ */
 #pragma once
 
 #include "tools/slurm/rank_input.h"
 #include "tools/slurm/step.h"
 
-/* One stream of one rank, whose lines get the rank's number. */
+/* Labels the lines of one output stream of one rank. */
 struct labeller {
-    int from, to; /* `from` is -1 once it has ended */
+    int from, to; /* `from` is -1 once the stream has ended */
     uint32_t rank;
     struct buffer line;
 };
@@ -24,10 +27,10 @@ struct rank_streams {
     bool has_lost_output;
 };
 
-/* Gives the rank's three descriptors, which close on exec and are the caller's to close. */
+/* Opens a rank's three standard streams. They close on exec, and the caller must close them. */
 bool rank_streams_open(struct rank_streams *streams, uint32_t rank, int fds[3],
                        struct error *error);
-/* Passes on what is waiting. Returns whether there may be more at once. */
+/* Labels and writes the output that is waiting. Returns whether there may be more at once. */
 bool rank_streams_pump(struct rank_streams *streams, struct labeller *labeller);
-/* Passes on the rest, without waiting for processes that the ranks have left behind. */
+/* Writes the remaining output, without waiting for processes that the ranks left behind. */
 void rank_streams_close(struct rank_streams *streams);

@@ -1,4 +1,4 @@
-/* A step's processes, from their start to the last one's end. */
+/* Starts a step's ranks, passes signals on to them, and waits until the last has ended. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -23,12 +23,16 @@
 struct ranks {
     const struct step *step;
     struct rank_streams streams;
-    pid_t *pids; /* 0 once it has ended */
+    pid_t *pids; /* for each rank; 0 once it has ended */
     uint32_t running;
-    proc_list inherited; /* from a shell, like the tee of `srun ... > >(tee log)` */
+    /*
+     * Processes that srun already had as children, like the tee of `srun ... > >(tee log)`. They
+     * are not part of the step.
+     */
+    proc_list inherited;
     int highest_code;
     sigset_t original_mask;
-    int64_t stop_us; /* when the ranks that are left get `stop_signal` */
+    int64_t stop_us; /* when the remaining ranks get `stop_signal` */
     int stop_signal;
     struct mpi_check mpi;
 };
@@ -94,7 +98,7 @@ static bool start_rank(struct ranks *ranks, uint32_t rank, struct error *error)
     return pid > 0;
 }
 
-/* To the ranks and all that they have started. Returns whether there was any. */
+/* Signals the ranks and all their descendants. Returns whether there were any. */
 static bool signal_ranks(const struct ranks *ranks, int signal)
 {
     proc_list descendants = procfs_descendants();
@@ -120,7 +124,7 @@ static bool has_children(void)
     return pid == 0;
 }
 
-/* Or they would keep the GPUs that the next step gets. */
+/* Kills what the ranks left running, which would otherwise stay on the next step's GPUs. */
 static void kill_orphans(const struct ranks *ranks)
 {
     while (has_children() && signal_ranks(ranks, SIGKILL))
@@ -140,7 +144,10 @@ static void note_end(struct ranks *ranks, uint32_t rank, int status)
 
     ranks->pids[rank] = 0;
     ranks->running--;
-    /* The rank that failed first tells more than those that were stopped for it. */
+    /*
+     * The exit code of the rank that failed says more than those of the ranks stopped because of
+     * it.
+     */
     if (ranks->stop_signal == SIGTERM || !ranks->highest_code)
         ranks->highest_code = MAX(ranks->highest_code, code);
     if (WIFSIGNALED(status) && WTERMSIG(status) != SIGPIPE)
@@ -160,7 +167,9 @@ static void handle_signal(struct ranks *ranks, int signals_fd)
 
     if (read(signals_fd, &info, sizeof(info)) != sizeof(info))
         return;
-    /* The supervisor and the terminal reach the ranks by themselves. */
+    /*
+     * Signals from the supervisor or the terminal reach the ranks directly, so are not passed on.
+     */
     if (info.ssi_signo != SIGCHLD && info.ssi_signo != SIGPIPE && info.ssi_code != SI_KERNEL &&
         (pid_t)info.ssi_pid != ranks->step->supervisor)
         signal_ranks(ranks, (int)info.ssi_signo);

@@ -1,4 +1,4 @@
-/* The flags that sacct and sacctmgr share, which come first in their tables. */
+/* The flags that sacct and sacctmgr share. They come first in each command's table of flags. */
 #pragma once
 
 #include "tools/slurm/columns.h"
@@ -18,7 +18,7 @@ enum {
     [REPORT_PARSABLE_2] = {"parsable2", 'P', NULL, "the same, without the last |"},                \
     [REPORT_DELIMITER] = {"delimiter", 0, "TEXT", "instead of |"}
 
-/* Exits on a field that there is not. */
+/* Returns the columns that `format` and those flags ask for. Exits if a field is unknown. */
 static inline struct columns report_columns(struct context *context, const struct usage *usage,
                                             const char **values, const struct field *fields,
                                             const char *format)

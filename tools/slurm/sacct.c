@@ -1,8 +1,9 @@
+/* sacct lists jobs, including finished ones, as a report. */
 #include "tools/slurm/job_values.h"
 #include "tools/slurm/report.h"
 #include "tools/submit/arguments.h"
 
-/* Of two that start alike, the first is what a short word means. */
+/* A shortened name means the first of these fields that starts with it. */
 static const struct field fields[] = {{JOB_ID, "JobID", 0, "JobID", -12},
                                       {JOB_RAW_ID, "JobIDRaw", 0, "JobIDRaw", -12},
                                       {JOB_NAME, "JobName", 0, "JobName", 10},
@@ -81,7 +82,7 @@ static const struct flag flags[FLAG_COUNT] = {
     [FORMAT] = {"format", 'o', "FIELDS", "the columns, like JobID,JobName%30,State", true,
                 .alias = "fields"},
     [BRIEF] = {"brief", 'b', NULL, "only the id, state and exit code"},
-    /* There are no rows for steps, and one queue. */
+    /* These are accepted and change nothing, since steps have no rows and there is one queue. */
     [ALLOCATIONS] = {"allocations", 'X'},
     [CLUSTERS] = {"clusters", 'M', "NAMES"},
     [ALL_CLUSTERS] = {"allclusters", 'L'},
@@ -120,7 +121,10 @@ static bool has_column(const struct columns *columns, enum job_value which)
     return false;
 }
 
-/* An array is unfinished while any task is, and has then failed if any task has. */
+/*
+ * The task with the highest weight gives its array's state. An array is unfinished while any task
+ * is, and after that has failed if any task has.
+ */
 static int weight_in_array(const JobInfo *task)
 {
     JobState state = task->record->state;

@@ -1,4 +1,4 @@
-/* sacctmgr only answers which accounts a user may name. */
+/* sacctmgr lists users and the accounts that they may charge. It changes nothing. */
 #include <string.h>
 #include <strings.h>
 

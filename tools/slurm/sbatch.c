@@ -1,3 +1,4 @@
+/* sbatch is `gpool submit` with Slurm's defaults and output. */
 #include <string.h>
 #include <unistd.h>
 

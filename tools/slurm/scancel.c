@@ -1,3 +1,4 @@
+/* scancel cancels jobs, or sends them a signal. */
 #include <signal.h>
 #include <string.h>
 
@@ -89,7 +90,7 @@ static int newest_first(const void *a, const void *b)
     return COMPARE(((const struct job_row *)b)->job->id, ((const struct job_row *)a)->job->id);
 }
 
-/* How many rows from the first on stand for a whole array or batch; else 0. */
+/* If the first rows make up a whole array or batch, returns how many they are; otherwise 0. */
 static size_t whole_group(const struct job_row *rows, size_t count, bool takes_arrays_whole)
 {
     const JobInfo *last = rows->job;
@@ -101,7 +102,10 @@ static size_t whole_group(const struct job_row *rows, size_t count, bool takes_a
     return size == last->group_size || (takes_arrays_whole && last->in_array) ? size : 0;
 }
 
-/* Newest first, so that ending a running job does not start one that is about to be ended. */
+/*
+ * Goes from the newest job to the oldest, so that cancelling a running job does not start one that
+ * is about to be cancelled.
+ */
 static int control_rows(struct context *context, Control control, struct job_rows rows,
                         bool takes_arrays_whole, bool is_verbose)
 {

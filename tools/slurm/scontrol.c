@@ -1,3 +1,4 @@
+/* scontrol holds, releases and requeues jobs. Its `show` is in scontrol_show.c. */
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -50,12 +51,12 @@ static int hold_or_release(struct context *context, const char *ids, Action acti
 static int requeue(struct context *context, const char *ids)
 {
     const char *own = getenv("GPOOL_JOB_ID");
-    /* An array's first task has the array's id, and means only itself by it. */
+    /* An array's first task has the array's id, but when it gives that id it means only itself. */
     bool is_own = own && strcmp(own, ids) == 0;
     int status = EXIT_SUCCESS;
     struct job_rows rows;
 
-    /* A job that requeues itself is told to stop, and its caller must still hear of the success. */
+    /* A job that requeues itself gets SIGTERM, and scontrol must survive that to report success. */
     if (own)
         signal(SIGTERM, SIG_IGN);
     if (!selection_find(context, &usage, &(struct selection){ids}, &rows))
@@ -83,7 +84,10 @@ static int ping(struct context *context)
     return EXIT_SUCCESS;
 }
 
-/* Each of them may be written like JobId=12. NULL if there is none. */
+/*
+ * Joins words into a list, or returns NULL if there are none. Of a word like JobId=12, only the
+ * value is kept.
+ */
 static const char *join(struct arena *arena, char **words, int count)
 {
     const char *list = NULL;

@@ -18,7 +18,7 @@ struct show_request {
     const char *line_break, *record_end;
 };
 
-/* A key that starts with a line feed starts a line. */
+/* The keys of a job's record, in order. A key that starts with a newline begins a new line. */
 static const struct {
     const char *key;
     enum job_value value;

@@ -11,7 +11,7 @@
 #include "tools/slurm/names.h"
 #include "tools/submit/arguments.h"
 
-/* These are Slurm's alone. They are taken, and match no job. */
+/* Only Slurm has these states. They are accepted, and match no job. */
 #define OTHER_STATES                                                                               \
     "BOOT_FAIL BF CONFIGURING CF COMPLETING CG DEADLINE DL REQUEUED RQ REQUEUE_HOLD RH RESIZING "  \
     "RS REVOKED RV SPECIAL_EXIT SE STOPPED ST SUSPENDED S"
@@ -28,7 +28,7 @@ const char *selection_state_code(JobState state)
     return (size_t)state < ARRAY_LEN(state_codes) ? state_codes[state] : "?";
 }
 
-/* A bit for each JobState. */
+/* Returns a mask with a bit for each JobState in the list. A NULL list means all states. */
 static unsigned parse_states(struct arena *arena, const struct usage *usage, const char *list)
 {
     unsigned states = list ? 0 : ~0U;
@@ -112,7 +112,7 @@ struct search {
     struct context *context;
     const struct selection *wanted;
     unsigned states;
-    JobRef *refs; /* sorted */
+    JobRef *refs; /* sorted with by_ref */
     size_t ref_count;
     VEC(const char *) users;
     struct job_listing listing;
@@ -164,7 +164,7 @@ static bool is_in_partitions(const char *list, const JobInfo *job)
     return is_in;
 }
 
-/* Unlike other words, a job's name may hold blanks, and its case counts. */
+/* This does not use list_has, because a job's name may contain spaces, and its case matters. */
 static bool has_name(const char *list, const char *name)
 {
     for (size_t len = strlen(name); list; list = strchr(list, ','), list += list != NULL)
@@ -201,7 +201,7 @@ static int by_job_id(const void *a, const void *b)
     return COMPARE((*(JobInfo *const *)a)->id, (*(JobInfo *const *)b)->id);
 }
 
-/* An id that turns out to be an array's or a batch's brings all of its jobs. */
+/* Lists the jobs with the given ids. The id of an array or a batch brings all of its jobs. */
 static bool list_named(struct search *search)
 {
     JobQuery query = JOB_QUERY__INIT, group = JOB_QUERY__INIT;

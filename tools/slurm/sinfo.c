@@ -1,3 +1,4 @@
+/* sinfo lists the partitions and their nodes. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ enum value {
     FEATURES,
     REASON,
     SITE,
-    /* These sum over the nodes of a row, and the others tell rows apart. */
+    /* The values from here on sum over a row's nodes. Those above are the same for all of them. */
     NODE_COUNT,
     NODE_LIST,
     NODES_BY_USE,
@@ -237,7 +238,7 @@ static bool is_wanted(const char **values, const NodeInfo *node)
 
 typedef VEC(struct row) row_list;
 
-/* Nodes that look alike in all columns share a row. */
+/* Adds a node, or with NULL an empty partition. Nodes that agree in all columns share a row. */
 static void add_row(struct arena *arena, const struct columns *columns, row_list *rows,
                     struct row row, const NodeInfo *node)
 {

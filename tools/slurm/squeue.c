@@ -1,3 +1,4 @@
+/* squeue lists the jobs that are waiting or running. */
 #include <string.h>
 
 #include "base/log.h"
@@ -119,7 +120,7 @@ static struct columns choose_columns(struct context *context, const char **value
 }
 
 struct order {
-    VEC(int) fields; /* one above their ids, and negative for descending */
+    VEC(int) fields; /* each is a field's id plus 1, negated for descending order */
 };
 
 static int waiting_first(const struct job_row *row)
@@ -138,7 +139,7 @@ static int by_order(const void *a, const void *b, void *context)
         const char *left = job_value(&arena, x, abs(*field) - 1),
                    *right = job_value(&arena, y, abs(*field) - 1);
 
-        /* A longer span has more digits. */
+        /* Durations are compared by length first, since a longer one has more digits. */
         sign = abs(*field) - 1 >= JOB_ELAPSED_SHORT && abs(*field) - 1 < JOB_COMMAND &&
                        strlen(left) != strlen(right)
                    ? COMPARE(strlen(left), strlen(right))

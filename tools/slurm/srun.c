@@ -1,4 +1,4 @@
-/* srun: a step inside a job, and `gpool run` outside one. */
+/* srun starts a step inside a job. Outside a job, it acts as `gpool run` does. */
 #include <string.h>
 
 #include "tools/slurm/front_ends.h"
@@ -41,7 +41,7 @@ static bool finish_with_step(struct context *context, struct draft *draft, JobSp
 
 static bool needs_step(const char **values)
 {
-    /* With a terminal only the first rank could be used. */
+    /* With --pty there is no step, because only one rank could use the terminal. */
     return !values[OPTION_PTY] &&
            ((values[OPTION_TASKS] && strcmp(values[OPTION_TASKS], "1") != 0) ||
             values[OPTION_TASKS_PER_NODE] || values[OPTION_TASKS_PER_GPU] ||
@@ -49,7 +49,10 @@ static bool needs_step(const char **values)
             values[OPTION_INPUT] || values[SRUN_LABEL]);
 }
 
-/* As in Slurm, srun itself reads a plain file. A rank's number or a pattern is for the step. */
+/*
+ * Handles --input. As in Slurm, srun itself reads a plain file. A rank's number or a file pattern
+ * is passed on to the step.
+ */
 static void choose_input(const char **values, struct operands job)
 {
     const char *name = values[OPTION_INPUT];
@@ -63,7 +66,10 @@ static void choose_input(const char **values, struct operands job)
         run_choose_terminal(values, job);
 }
 
-/* The job is then a script that calls srun again, with the options that are a step's. */
+/*
+ * Returns the arguments for a job whose script calls srun again. The options that apply to the step
+ * move from `values` into those arguments.
+ */
 static struct operands as_step(struct arena *arena, const char **values, struct operands job)
 {
     static const int passed[] = {OPTION_OUTPUT, OPTION_ERROR,          OPTION_INPUT, OPTION_WAIT,

@@ -1,4 +1,4 @@
-/* srun's options: those of a job, and then its own. */
+/* srun's own options. They are numbered after those of a job, which srun also takes. */
 #pragma once
 
 #include "tools/jobspec/flags.h"
@@ -11,7 +11,10 @@ enum srun_option {
     SRUN_OVERCOMMIT,
     SRUN_MPI,
     SRUN_JOB_ID,
-    /* These ask for what is so anyway, or for a placement that changes no result. */
+    /*
+     * The rest are accepted and ignored. They ask for what happens anyway, or for a placement that
+     * changes no result.
+     */
     SRUN_UNBUFFERED,
     SRUN_CPU_BIND,
     SRUN_PRESERVE_ENV,

@@ -15,10 +15,11 @@
 
 enum {
     MOST_RANKS = 4096,
-    FEW_RANKS = 256 /* each may take three descriptors */
+    /* Above this, the limit on open files is raised, since a rank may take three descriptors. */
+    FEW_RANKS = 256
 };
 
-/* 0 if it is not set to a number. */
+/* Returns the number in an environment variable, or 0 if it has none. */
 static uint32_t count_variable(const char *variable)
 {
     const char *text = getenv(variable);
@@ -94,7 +95,7 @@ static struct job_resources read_options(struct step *step, const struct usage *
     return size;
 }
 
-/* Those that the step names for itself; 0 where it leaves that to the job. */
+/* Returns how many GPUs the step's own options ask for, or 0 if they leave that to the job. */
 static uint32_t gpus_asked(const struct job_resources *size, uint32_t ranks)
 {
     return MAX(MAX(size->gpus.count, size->gres.count),
@@ -157,7 +158,7 @@ static bool take_share(struct step *step, const struct job_resources *size, uint
         step->gpu_count = 0;
     else if (!gpus && is_exact)
         gpus = MIN(step->binding.gpus_per_rank * step->ranks, (uint32_t)step->gpu_count);
-    /* A step inside a step would wait for its own parent. */
+    /* A step inside another step always overlaps, or it would wait for its own parent. */
     if (values[SRUN_OVERLAP] || getenv("SLURM_OVERLAP") || getenv("SLURM_STEP_ID")) {
         step->gpu_count = gpus ? gpus : step->gpu_count;
         return true;

@@ -1,6 +1,7 @@
 /*
- * Steps that run side by side divide their job's cores and GPUs by holding a socket name for each.
- * The kernel frees a name however its holder ends.
+ * Steps that run at the same time divide their job's cores and GPUs between them. A step holds a
+ * core or a GPU by binding an abstract socket name for it, which the kernel frees however the step
+ * ends.
  */
 #include <errno.h>
 #include <sched.h>
@@ -24,7 +25,7 @@ struct resource {
     bool *is_held;
 };
 
-/* -1 with errno set if it is not to be had. */
+/* Returns the socket that holds the name, or -1 with errno set. */
 static int take_name(const char *resource, uint32_t index)
 {
     return abstract_bind(path_format("%s-%s-%u", getenv(JOB_SOCKET_VARIABLE), resource, index).text,
@@ -44,7 +45,7 @@ static bool take_free(struct resource *resource, struct error *error)
     return true;
 }
 
-/* Only where the job's cores are real ones of its own. */
+/* Pins the step to the cores that it holds, but only if the job itself is pinned to its cores. */
 static void pin(const struct resource *cores)
 {
     cpu_set_t set;
@@ -69,7 +70,10 @@ bool step_share_take(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32
 
     if (cpus + gpus > FEW_FILES)
         daemon_raise_file_limit();
-    /* Only the step whose turn it is gathers, so that no two wait for each other's part. */
+    /*
+     * Only the step that holds the lock collects cores and GPUs, so two steps never wait for each
+     * other.
+     */
     while (cores.held < cpus || cards.held < gpus) {
         if (lock_fd < 0 && (lock_fd = take_name("turn", 0)) < 0 && errno != EADDRINUSE)
             return FAIL(error, "cannot claim a turn: %s", strerror(errno));

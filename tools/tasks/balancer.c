@@ -2,12 +2,16 @@
 
 #include <math.h>
 
+/* A replica is sent about this much work ahead, on top of its round trips. */
 #define AHEAD_NS 250e6
 #define HISTORY_NS 100e6
 #define STALE_NS 1e9
 enum {
     LEAST_BACKLOG = 2,
-    /* Else the first to be measured would get all, before the others have answered. */
+    /*
+     * Limits a new replica's backlog. Otherwise the first replica to be measured would get all
+     * tasks before the others had answered.
+     */
     BACKLOG_PER_ANSWER = 4,
     HISTORY_TASKS = 32,
     STALE_SERVICE_TIMES = 20
@@ -23,7 +27,10 @@ int64_t balancer_service_ns(const struct replica_load *load)
     return load->served > 0 ? (int64_t)service_ns(load) : 0;
 }
 
-/* One that seemed slow gets no more tasks, and so could never show otherwise. */
+/*
+ * A replica that seemed slow gets no more tasks, and so could never prove to be faster. Its
+ * measurement therefore expires once it has been idle for a while.
+ */
 static bool is_stale(const struct replica_load *load, int64_t now_ns)
 {
     return !load->backlog && load->served > 0 &&
@@ -64,7 +71,9 @@ static bool is_full(const struct replica_load *load)
             load->backlog * service_ns(load) >= AHEAD_NS + 2 * (double)load->least_latency_ns);
 }
 
-/* One that is late with a result is taken to stay as late. */
+/*
+ * Estimates when the backlog will be done. A replica whose result is late is assumed to stay late.
+ */
 static double ready_in_ns(const struct replica_load *load, int64_t now_ns)
 {
     double late_ns = (double)(now_ns - load->since_ns) - service_ns(load);

@@ -13,6 +13,7 @@ enum {
     STREAM_ID = 1
 };
 
+/* What a call's thread needs while it asks a replica's node for a route. */
 struct route_call {
     struct broker_call *call;
     struct tunnel tunnel;
@@ -78,7 +79,7 @@ static void on_node_frame(void *context, enum tunnel_kind kind, uint32_t id, str
     }
 }
 
-/* Returns false once it is recalled. */
+/* Waits for traffic on the tunnel, and moves it. Returns false once the call is cancelled. */
 static bool step(struct route_call *route_call)
 {
     zmq_pollitem_t own[TUNNEL_OWN_ITEMS] = {{.fd = route_call->call->stop_fd, .events = ZMQ_POLLIN},
@@ -88,7 +89,7 @@ static bool step(struct route_call *route_call)
     return !own[0].revents;
 }
 
-/* Until either end has let go, and then hands over the last that came. */
+/* Carries the tunnel until either end closes it, and then delivers the last bytes that came. */
 static void carry_tasks(struct route_call *route_call)
 {
     struct tunnel *tunnel = &route_call->tunnel;

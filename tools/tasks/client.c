@@ -9,7 +9,7 @@
 
 #define LEAST_QUIET_US (10 * MILLISECOND_US)
 #define MOST_QUIET_US SECOND_US
-/* More is sent once that has left, so that a large task is copied for one replica at a time. */
+/* A step stops dispatching after this much, so that large tasks are not all copied at once. */
 enum {
     MOST_BYTES_PER_STEP = 64 * 1024
 };
@@ -83,7 +83,9 @@ static bool has_warm_replica(const struct replica_set *set)
     return false;
 }
 
-/* Returns whether the route goes on. */
+/*
+ * Handles the frames that have arrived. Returns false if the route must be closed, and sets `end`.
+ */
 static bool take_frames(struct task_client *client, struct route *route, enum route_end *end)
 {
     struct replica *replica = route->replica;
@@ -106,7 +108,10 @@ static bool take_frames(struct task_client *client, struct route *route, enum ro
         } else if (frame.kind == FRAME_BEGUN && sent->count) {
             sent->first_has_begun = true;
         } else if (frame.kind == FRAME_LOADING) {
-            /* The results leave in order, so its few tasks would hold up those of all others. */
+            /*
+             * Results are given back in order, so tasks that wait for a replica to load would hold
+             * up all later ones. They are taken back if another replica is ready.
+             */
             replica->load.is_warm = false;
             goes_on = !has_warm_replica(&client->set);
             *end = ROUTE_END_LOADING;
@@ -128,7 +133,10 @@ static bool take_frames(struct task_client *client, struct route *route, enum ro
     return goes_on;
 }
 
-/* The same. */
+/*
+ * Reads from a route. Returns false if it must be closed, as a replaced route is once it has no
+ * tasks left. Sets `end` unless that close is orderly.
+ */
 static bool receive_on_route(struct task_client *client, struct route *route, enum route_end *end)
 {
     const struct task_stream *stream = route->framer.stream;
@@ -166,7 +174,10 @@ bool task_client_step(struct task_client *client, struct error *error)
 
         client->has_progressed |= framer_flush(&route->framer);
         route->framer.stream->awaits_reply = route->sent.count || route == route->replica->pending;
-        /* Through the broker a result takes too long, and its relays need the cores. */
+        /*
+         * Spinning does not pay on a route through the broker: its results take too long, and its
+         * relays need the cores.
+         */
         client->poller.spins |= route->sent.count && route->link != TASK_LINK_ZMQ;
     }
     move_datagrams(client, udp_port_send);
@@ -192,7 +203,7 @@ bool task_client_step(struct task_client *client, struct error *error)
         (!set->wakeup.revents && client->now_ns / 1000 < set->due_us) ||
         replica_set_update(set, client->now_ns / 1000, error))
         return true;
-    /* The results that have come are handed back before the failure is told. */
+    /* The failure is reported only after the results that have arrived have been taken. */
     set->due_us = 0;
     return window_has_result(&client->window);
 }
@@ -225,7 +236,10 @@ bool task_client_wait(struct task_client *client, struct pollfd *own, int64_t un
     return poller_wait(&client->poller, until_us);
 }
 
-/* If a surplus line was taken for a result, the last true one comes a task's time after the end. */
+/*
+ * If a surplus line was taken for a result, the last real result is still to come. It should take
+ * about as long as one task.
+ */
 bool task_client_check_line_counts(struct task_client *client, struct error *error)
 {
     int64_t until_us = 0;

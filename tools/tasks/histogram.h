@@ -1,4 +1,4 @@
-/* Counts spans in bins that are under 1% wide, so that its memory is fixed. */
+/* A histogram of latencies. Its bins are under 1% wide, and its size is fixed. */
 #pragma once
 
 #include <stdint.h>
@@ -12,5 +12,5 @@ struct histogram {
 };
 
 void histogram_add(struct histogram *histogram, int64_t span_ns);
-/* The span that this share of them does not pass; 0 if there are none. */
+/* Returns the latency that this share of the samples does not exceed, or 0 if there are none. */
 double histogram_quantile_ns(const struct histogram *histogram, double share);

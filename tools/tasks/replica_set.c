@@ -13,7 +13,7 @@
 
 #define FIRST_PAUSE_US (20 * MILLISECOND_US)
 #define LONGEST_PAUSE_US (2 * SECOND_US)
-/* With every replica in reach, only new ones are left to find. */
+/* Once every replica is reached, listing them can only find new ones, so it is done rarely. */
 #define ALL_REACHED_PAUSE_US (10 * SECOND_US)
 #define LOG_WAIT_AFTER_US (2 * SECOND_US)
 enum {
@@ -46,7 +46,10 @@ static void note_failure(struct replica *replica, const char *cause, bool is_per
     replica->request_us = clock_steady_us() + (2 * FIRST_PAUSE_US << replica->failures);
 }
 
-/* `is_firm` if the same would surely happen again. */
+/*
+ * Records that a link has failed. With "auto", the next kind of link is tried at once.
+ * `is_permanent` means that another try would surely fail too.
+ */
 static void note_link_failure(struct replica_set *set, struct replica *replica, enum task_link link,
                               const char *cause, bool is_permanent)
 {
@@ -59,7 +62,10 @@ static void note_link_failure(struct replica_set *set, struct replica *replica, 
     set->due_us = 0;
 }
 
-/* Between sites, datagrams would mostly meet a firewall or a stranger's private addresses. */
+/*
+ * "auto" sends no datagrams between sites, where they would mostly meet a firewall, or reach
+ * another host with the same private address.
+ */
 static bool may_use(const struct replica_set *set, const struct replica *replica,
                     enum task_link link)
 {
@@ -262,7 +268,9 @@ static void note_listed(struct replica_set *set, const JobInfo *job, const char 
         replica->request_us = replica->current ? replica->request_us : 0;
     }
     replica->serial = record->serial;
-    /* One that was told to stop may run a program that its user has just replaced. */
+    /*
+     * A replica that is being stopped gets no tasks: its user may have just replaced its program.
+     */
     replica->is_running =
         record->state == JOB_STATE__RUNNING && !*record->reason && !job->unreachable;
     replica->is_of_own_site = strcmp(job->site, own_site) == 0;
@@ -332,6 +340,7 @@ static void request_routes(struct replica_set *set, int64_t now_us)
     }
 }
 
+/* Fails if the service is gone, or if every running replica has proved unreachable. */
 static bool can_serve(const struct replica_set *set, struct error *error)
 {
     const struct replica *unreachable = NULL;

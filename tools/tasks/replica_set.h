@@ -1,6 +1,7 @@
 /*
- * A service's replicas, and a link to each: finds them, gets grants and renews them, and goes on to
- * the next link when one fails. It asks the broker only while there are tasks.
+ * A service's replicas, and a route to each. The set finds the replicas, gets grants of access to
+ * them and renews those, and tries the next kind of link when one fails. After the first listing,
+ * it asks the broker only while there are unanswered tasks.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "tools/tasks/broker_call.h"
 #include "tools/tasks/window.h"
 
-/* In the order in which they are tried. */
+/* The kinds of link. TASK_LINK_AUTO tries the others in this order. */
 enum task_link {
     TASK_LINK_AUTO,
     TASK_LINK_RING,
@@ -24,58 +25,73 @@ extern const char *const task_link_names[TASK_LINK_COUNT];
 struct replica {
     struct replica_load load;
     uint64_t job_id, served;
-    uint32_t serial; /* of its attempt */
+    uint32_t serial; /* of the job's current attempt */
+    /* `counts_lines` marks a replica of release 0.1.0; see task_client_check_line_counts. */
     bool is_running, is_of_own_site, counts_lines;
-    unsigned failed_links; /* a bit for each link that has failed it */
-    unsigned failures;
-    struct error last_error; /* of the last */
-    int64_t request_us;      /* when it may next get a grant */
+    unsigned failed_links; /* a bit for each kind of link that has failed */
+    unsigned failures;     /* since a route to it last worked */
+    struct error last_error;
+    int64_t request_us; /* the earliest time to ask for its next route */
     struct broker_call *call;
-    struct route *current, *pending; /* either may be NULL */
+    /*
+     * Tasks are sent over `current`. `pending` is a new route whose executor has not yet proved
+     * itself. Either may be NULL.
+     */
+    struct route *current, *pending;
 };
 
-/* What one grant is used for. It outlasts the next one's start by the tasks that it has. */
+/*
+ * A connection to a replica under one grant. Once a newer route has replaced it, it stays open
+ * until its tasks are answered.
+ */
 struct route {
     struct framer framer;
     struct sent_tasks sent;
     struct replica *replica;
     enum task_link link;
-    struct hash proof;
+    struct hash proof; /* what the real executor sends in its FRAME_HELLO */
     int64_t renew_us;
-    struct broker_call *call; /* that carries a tunnel, or NULL */
+    struct broker_call *call; /* the call that carries its tunnel, or NULL */
 };
 
 struct replica_set {
     char *service, *interface;
     enum task_link wanted;
     bool is_verbose;
-    struct pollfd wakeup;
+    struct pollfd wakeup; /* the eventfd that the calls to the broker write to */
     VEC(struct replica *) replicas;
-    VEC(struct replica_load *) loads; /* theirs */
+    VEC(struct replica_load *) loads; /* the replicas' loads, in the same order */
     VEC(struct route *) routes;
-    VEC(struct broker_call *) cancelled_calls;
-    struct udp_port *ports[TASK_LINK_COUNT]; /* for the two with datagrams, once they are used */
+    VEC(struct broker_call *) cancelled_calls; /* each is freed once its thread has ended */
+    struct udp_port *ports[TASK_LINK_COUNT];   /* for XDP and UDP, opened on first use */
     bool lacks_xdp;
-    struct broker_call *list_call;
+    struct broker_call *list_call; /* the call that is listing the replicas, or NULL */
+    /*
+     * When to list the replicas next, the growing pause between listings, and when to call
+     * replica_set_update next.
+     */
     int64_t list_us, list_pause_us, due_us;
-    int64_t log_wait_us;
-    struct error no_replica_reason; /* why there is no replica to wait for; or empty */
+    int64_t log_wait_us;            /* when to tell the user that no replica has been reached yet */
+    struct error no_replica_reason; /* why there is no replica to wait for, or empty */
 };
 
-/* Lists the replicas, and fails if there are none. Close it either way. */
+/* Lists the replicas, and fails if there are none. The set must be closed even after a failure. */
 bool replica_set_open(struct replica_set *set, const char *service, enum task_link wanted,
                       const char *interface, struct error *error);
 void replica_set_close(struct replica_set *set);
-/* Call it when the bell has rung, and at `due_us`. False if no task can be served any more. */
+/*
+ * Handles the broker's replies, and starts the calls that are due. Call it when `wakeup` is
+ * readable, and at `due_us`. Returns false if no replica can serve tasks any more.
+ */
 bool replica_set_update(struct replica_set *set, int64_t now_us, struct error *error);
-/* The executor has shown its proof. */
+/* Makes a pending route its replica's current one, once the executor has sent its proof. */
 void replica_set_activate_route(struct replica_set *set, struct route *route);
 
 enum route_end {
-    ROUTE_END_ORDERLY,
-    ROUTE_END_LOADING,
+    ROUTE_END_ORDERLY, /* its grant has expired, or it is no longer needed */
+    ROUTE_END_LOADING, /* its replica is still loading, and another is ready */
     ROUTE_END_REPLICA_DIED,
     ROUTE_END_LINK_BROKE
 };
-/* Frees a route whose line is empty. */
+/* Closes and frees the route at `index` in `routes`. Requeue its tasks first. */
 void replica_set_close_route(struct replica_set *set, size_t index, enum route_end end);

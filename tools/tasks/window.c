@@ -3,10 +3,11 @@
 #include <string.h>
 
 enum {
-    /* Each for tasks and for results that wait their turn; one payload may pass it. */
+    /* Unanswered tasks may take this much, and so may untaken results. One of them may go over. */
     BUDGET_BYTES = 32 * 1024 * 1024,
+    /* A buffer of up to this size is kept for the next task in its place. */
     MOST_KEPT_BYTES = 1024,
-    /* After the one that made it watched. */
+    /* This does not count the death that made the task watched. */
     MOST_DEATHS = 2
 };
 
@@ -19,7 +20,7 @@ void window_init(struct window *window, uint32_t size)
 {
     uint64_t places = 2;
 
-    /* One more, so that a new task never takes the place of the one that is lent. */
+    /* The ring has a spare place, so that a new task never overwrites `last_taken`. */
     while (places <= size)
         places *= 2;
     *window = (struct window){xcalloc(places, sizeof(struct task)), size, places - 1};
@@ -68,7 +69,10 @@ uint64_t window_waiting(const struct window *window)
 
     size_t room_bytes = BUDGET_BYTES - window->result_bytes;
 
-    /* Small tasks may have large results, which cannot be refused once they come. */
+    /*
+     * Small tasks may have large results, which cannot be refused once they arrive. So no more
+     * tasks are sent than the expected results have room for.
+     */
     if ((in_flight + unsent) * window->expected_bytes > room_bytes) {
         uint64_t places = room_bytes / window->expected_bytes + 1;
 

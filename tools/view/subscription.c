@@ -10,7 +10,7 @@
 #include "tools/view/view_jobs.h"
 
 enum {
-    /* On a grid that never rests, reading takes at most a fifth of the time. */
+    /* On a grid that changes all the time, reading takes at most a fifth of the time. */
     PAUSE_PER_WORK = 4,
     LEAST_PAUSE_MS = 100,
     MOST_PAUSE_MS = 5000,
@@ -26,11 +26,13 @@ struct subscription {
     int64_t last_work_ms;
     pthread_t thread;
     int stop_fd, change_fd;
-    pthread_mutex_t lock; /* for the next two, which only the feed's thread changes */
+    /* Guards the next two fields. Only the subscription's thread changes them. */
+    pthread_mutex_t lock;
     struct view *view;
     struct error stale_reason;
 };
 
+/* If `view` is NULL, the last view stays. Otherwise this takes over the caller's reference. */
 static void publish(struct subscription *subscription, struct view *view, const char *stale_reason)
 {
     struct view *old = view ? subscription->view : NULL;
@@ -63,11 +65,14 @@ static void add_events(struct view *view, const struct view *previous, const Wat
 static bool read_jobs(struct subscription *subscription, struct view *view,
                       const WatchUpdate *update, const Summary *summary, struct error *error)
 {
-    /* After a restore from a backup, a job may differ from the one that had its id. */
+    /*
+     * Jobs are reused only from the same run of the broker, because after a restore from a backup
+     * an id may belong to another job.
+     */
     const struct view *previous =
         update->instance == subscription->watch.instance ? subscription->view : NULL;
 
-    /* The first view does not wait for a long queue. */
+    /* A long queue is left out of the first view, so that something can be shown at once. */
     if (!subscription->view && summary->running + summary->waiting > QUICKLY_READ_JOBS) {
         view_order_jobs(view);
         view->running = summary->running;
@@ -125,7 +130,7 @@ static bool read_grid(struct subscription *subscription, struct view *view,
     return true;
 }
 
-/* Not by client_ask, which would hide the broker's absence for as long as it tries again. */
+/* This avoids client_ask, whose retries would hide that the broker is away. */
 static const WatchUpdate *await_update(struct subscription *subscription, struct arena *arena,
                                        struct error *error)
 {
@@ -147,7 +152,10 @@ static const WatchUpdate *await_update(struct subscription *subscription, struct
     return NULL;
 }
 
-/* Returns how many milliseconds to rest, or -1 on failure. */
+/*
+ * Waits for a change, and publishes a new view. Returns how many milliseconds to pause before the
+ * next call, or -1 on failure.
+ */
 static int refresh(struct subscription *subscription, struct error *error)
 {
     struct arena arena = {0};
@@ -165,7 +173,7 @@ static int refresh(struct subscription *subscription, struct error *error)
         subscription->watch.instance = update->instance;
         subscription->watch.version = view->lacks_jobs ? 0 : update->version;
         subscription->queue_version = update->queue_version;
-        /* One long read, as of a whole queue, is no reason to rest. */
+        /* A single slow read, such as the first of a long queue, does not lengthen the pause. */
         pause_ms = PAUSE_PER_WORK * (int)MIN(work_ms, subscription->last_work_ms);
         pause_ms = view->lacks_jobs ? 0 : MIN(MAX(pause_ms, LEAST_PAUSE_MS), MOST_PAUSE_MS);
         subscription->last_work_ms = work_ms;
@@ -186,7 +194,7 @@ static void *run_thread(void *context)
         if (pause_ms >= 0)
             continue;
         publish(subscription, NULL, error.text);
-        /* So that it is answered at once, though only the link had broken. */
+        /* No grid has this version, so the broker answers at once, even if nothing changed. */
         subscription->watch.version = UINT64_MAX;
         pause_ms = subscription->client.connection.rejected ? REJECTED_RETRY_MS : RETRY_MS;
     }
@@ -231,7 +239,10 @@ void subscription_close(struct subscription *subscription)
     eventfd_write(subscription->stop_fd, 1);
     clock_gettime(CLOCK_REALTIME, &until);
     until.tv_sec++;
-    /* Dialling a silent host cannot be interrupted, and is not worth waiting for. */
+    /*
+     * Connecting to a host that does not answer cannot be interrupted. It is not worth waiting for,
+     * so after a second the thread is abandoned.
+     */
     if (pthread_timedjoin_np(subscription->thread, NULL, &until) == 0)
         subscription_free(subscription);
 }

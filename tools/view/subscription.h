@@ -1,4 +1,4 @@
-/* A thread that subscribes to the broker, and makes a new view whenever the grid has changed. */
+/* A thread that subscribes to the broker, and publishes a new view whenever the grid changes. */
 #pragma once
 
 #include "proto/auth/member.h"
@@ -6,14 +6,22 @@
 
 struct subscription;
 
-/* Fails unless the broker answers now. Later it outwaits any absence. */
+/*
+ * Reads the first view, and fails if the broker does not answer. After that, the subscription
+ * reconnects by itself for as long as the broker is away.
+ */
 struct subscription *subscription_open(struct error *error);
 void subscription_close(struct subscription *subscription);
 
-/* Who is looking. */
+/* Returns the user whose view of the grid it is. */
 const struct member *subscription_member(const struct subscription *subscription);
-/* An eventfd that turns readable with each new view or trouble. Its user reads it empty. */
+/*
+ * Returns an eventfd that becomes readable after each new view, and after each failure to get one.
+ * The caller resets it by reading it.
+ */
 int subscription_fd(const struct subscription *subscription);
-/* The newest view, to be released. `trouble` says why it is out of date, or is empty. Any thread
- * may call it. */
+/*
+ * Returns the newest view, which the caller must release. `stale_reason` is set to why that view is
+ * out of date, or is left empty. Any thread may call this.
+ */
 struct view *subscription_view(struct subscription *subscription, struct error *stale_reason);

@@ -65,7 +65,7 @@ void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list)
     for (size_t i = 0; i < nodes->n_nodes; i++) {
         const NodeInfo *info = nodes->nodes[i];
 
-        /* A node may have joined between the two lists. */
+        /* Skips the GPUs of a node that joined between the reading of the two lists. */
         while (gpus < end && places_order((*gpus)->site, (*gpus)->node, info->site, info->name) < 0)
             gpus++;
 

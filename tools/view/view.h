@@ -1,4 +1,10 @@
-/* The grid at one moment, as one person may see it. A view never changes once it is published. */
+/*
+ * A view is the state of the grid at one moment, as one user may see it. This folder makes views
+ * for the console and the web page, and keeps them up to date (subscription.h). A view never
+ * changes once it is published, so threads can share it.
+ *
+ * This folder may use base, proto, store and the other libraries in tools/.
+ */
 #pragma once
 
 #include <stdatomic.h>
@@ -14,7 +20,7 @@ struct view_job {
     uint64_t group_id;
     const char *user, *name, *node, *gpu_model, *reason;
     int64_t submitted_us, started_us;
-    uint32_t stage; /* see Standings */
+    uint32_t stage; /* changes whenever the job starts or stops; see QueueSnapshot in wire.proto */
     uint32_t ordinal, gpus, time_limit_s, index;
     int32_t priority;
     bool in_array;
@@ -22,61 +28,67 @@ struct view_job {
 
 struct view_node {
     const NodeInfo *info;
-    GpuInfo **gpus; /* by index */
+    GpuInfo **gpus; /* sorted by index */
     size_t gpu_count;
 };
 
 struct view_user {
     const char *name;
-    const UserInfo *info;   /* NULL for somebody known only by their jobs */
-    const Balance *balance; /* NULL where the viewer may not see it */
+    const UserInfo *info;   /* NULL for a user who is known only from their jobs */
+    const Balance *balance; /* NULL if the viewer may not see it */
     uint32_t running, waiting, gpus;
 };
 
 enum gpu_state {
     GPU_FREE,
     GPU_BUSY,
-    GPU_IDLE, /* allocated, and its driver says that nothing runs */
-    GPU_FOREIGN,
+    GPU_IDLE,    /* it has a job, but its last sample showed no use */
+    GPU_FOREIGN, /* a process that gpool did not start is using it */
     GPU_FAULTY,
     GPU_CLOSED,   /* it has no job, and its node is drained, set aside or unreachable */
-    GPU_RESERVED, /* this and the next are as in tools/print/access.h */
+    GPU_RESERVED, /* this and GPU_UNAVAILABLE are explained in tools/print/access.h */
     GPU_UNAVAILABLE,
     GPU_STATE_COUNT
 };
 
-/* Texts are as their users wrote them: escape them for wherever they are shown. */
+/* A view's texts are as users wrote them, so escape them before they are shown. */
 struct view {
     atomic_int references;
     struct arena arena;
-    int64_t clock_offset_us; /* the broker's clock less this machine's */
+    int64_t clock_offset_us; /* the broker's clock minus this machine's */
     const RulesInfo *rules;
     const char *warning;
-    VEC(struct view_node) nodes;   /* by site and name */
-    VEC(struct view_user) users;   /* by name */
-    VEC(Event *) events;           /* the oldest first */
-    VEC(struct view_job) jobs;     /* the unfinished, by id */
-    const struct view_job **queue; /* the same: the running, the waiting in turn, and the rest */
-    bool lacks_jobs;               /* there are many, and the next view will have them */
+    VEC(struct view_node) nodes; /* sorted by site and name */
+    VEC(struct view_user) users; /* sorted by name */
+    VEC(Event *) events;         /* the oldest first */
+    VEC(struct view_job) jobs;   /* the unfinished ones, sorted by id */
+    /* The same jobs in another order: running, then waiting in queue order, then all others. */
+    const struct view_job **queue;
+    /* Set in a first view whose queue is too long to read at once. The next view has the jobs. */
+    bool lacks_jobs;
     uint64_t running, waiting, gpu_count, gpus_by_state[GPU_STATE_COUNT];
-    uint64_t free_gpus_elsewhere;             /* the free ones at other sites than the viewer's */
-    uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* since the broker's start */
+    uint64_t free_gpus_elsewhere;             /* the free GPUs that are not at the viewer's site */
+    uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* jobs ended since the broker's start */
 };
 
 extern const char *const view_gpu_state_names[GPU_STATE_COUNT];
 
+/* Views are counted by reference. A new one has one reference, and view_retain adds another. */
 struct view *view_new(void);
 struct view *view_retain(struct view *view);
-/* Takes NULL. */
+/* Drops a reference, and frees the view with its last one. `view` may be NULL. */
 void view_release(struct view *view);
 
-/* To make one, give it these, from its own arena: first the nodes and its jobs, then the users. */
+/*
+ * These fill in a new view, from messages in its own arena. Call view_order_jobs once `jobs` is
+ * complete, and view_set_users after that, because it counts each user's jobs.
+ */
 void view_set_nodes(struct view *view, NodeList *nodes, GpuList *list);
 void view_order_jobs(struct view *view);
 void view_set_users(struct view *view, const UserList *users, const LedgerPage *ledger);
 
 enum gpu_state view_gpu_state(const GpuInfo *gpu);
-/* NULL unless it is unfinished. */
+/* Returns NULL if the job has ended or does not exist. */
 const struct view_job *view_job(const struct view *view, uint64_t id);
-/* By the broker's clock. */
+/* Returns the present time by the broker's clock. */
 int64_t view_now_us(const struct view *view);

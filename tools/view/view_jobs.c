@@ -9,7 +9,7 @@ enum {
     IDS_PER_QUERY = 2000
 };
 
-/* Neighbours mostly have the same texts, and then share them. */
+/* Consecutive jobs mostly have the same texts, and then share one copy. */
 static const char *copy_text(struct view *view, const char *text, const char *last_copy)
 {
     return last_copy && strcmp(text, last_copy) == 0 ? last_copy : arena_strdup(&view->arena, text);
@@ -30,7 +30,7 @@ struct reading {
     const struct view *previous;
 };
 
-/* A job whose `user` is NULL is yet to be read. */
+/* Adds a job from the queue snapshot. If its details have yet to be read, its `user` is NULL. */
 static void take_job(void *context, const struct snapshot_job *entry)
 {
     const struct reading *reading = context;
@@ -68,7 +68,7 @@ static void fill_in(struct view *view, const JobInfo *info)
     job->group_id = info->group_id;
     job->index = info->index;
     job->in_array = info->in_array;
-    /* It has moved on since the snapshot was taken, and is read again for the next view. */
+    /* The job has changed state since the snapshot, so it is read again for the next view. */
     if (info->record->state !=
         (job->place.section == SECTION_RUNNING ? JOB_STATE__RUNNING : JOB_STATE__PENDING))
         job->stage = UINT32_MAX;
@@ -111,7 +111,7 @@ bool view_jobs_read(struct view *view, const struct view *previous, struct clien
 
     if (!client_read_queue_snapshot(client, reader, error) || !read_new_jobs(view, client, error))
         return false;
-    /* One may have ended and been pruned in between. */
+    /* Drops the jobs that ended and were pruned between the two requests. */
     VEC_EACH (job, view->jobs)
         if (job->user)
             view->jobs.items[kept++] = *job;

@@ -1,7 +1,7 @@
-/* The page, with its style and script inside it, so that it is one request with one token. */
+/* Builds the page with its style and script inline, so that it takes one request and one token. */
 #pragma once
 
 #include "base/buffer.h"
 
-/* `policy` is a Content-Security-Policy that admits those two and nothing else. */
+/* `policy` gets a Content-Security-Policy that allows that style and script and no others. */
 void assets_assemble(struct buffer *page, struct buffer *policy);

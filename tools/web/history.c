@@ -8,7 +8,10 @@
 #include "tools/client/subcommand.h"
 
 enum {
-    /* However many look at the page, a long history is read only a twentieth of the time. */
+    /*
+     * A result is reused until this many times its reading time has passed, so that many open pages
+     * cannot keep the broker busy.
+     */
     PAUSE_PER_WORK = 20,
     NOON = 12
 };
@@ -70,7 +73,7 @@ bool history_write(struct history *history, uint32_t days, struct buffer *out, s
 
     pthread_mutex_lock(&history->lock);
 
-    /* Those who queued behind a failure share it. */
+    /* A request that waited for the lock while a read failed does not try again. */
     bool is_read = (days == history->cached_days && clock_steady_us() < history->fresh_until_us) ||
                    (history->failed_us < asked_us && read_usage(history, days));
 

@@ -1,4 +1,4 @@
-/* GPU-hours and costs by day and user, as `gpool usage` reports them. Any thread may ask. */
+/* GPU-hours and costs by day and user, which are read by running `gpool usage`. */
 #pragma once
 
 #include <pthread.h>
@@ -15,10 +15,13 @@ struct history {
     pthread_mutex_t lock;
     struct buffer cached_json;
     uint32_t cached_days;
-    int64_t fresh_until_us, failed_us;
+    int64_t fresh_until_us, failed_us; /* the cache's expiry, and the last failed read */
 };
 
 void history_start(struct history *history);
 void history_free(struct history *history);
-/* Adds {"first_day", "days", "rows"}, for the days up to today. */
+/*
+ * Appends the JSON object {"first_day", "days", "rows"} for the last `days` days, including today.
+ * Any thread may call this.
+ */
 bool history_write(struct history *history, uint32_t days, struct buffer *out, struct error *error);

@@ -1,4 +1,10 @@
-/* gpool web: its options and its socket. */
+/*
+ * `gpool web`, which serves a read-only page about the grid, and metrics for Prometheus. This file
+ * has its options and its socket, and server.h its routes. The page's sources are in page/, and are
+ * built into the program.
+ *
+ * This folder may use base, proto, store and the libraries in tools/.
+ */
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
@@ -36,7 +42,7 @@ static const struct usage usage = {
     flags,
     FLAG_COUNT};
 
-/* Fills in the port, if it was left to the system. Returns -1 on failure. */
+/* Returns the listening socket, or -1. If the address has port 0, the real port is filled in. */
 static int listen_at(struct address *address, struct error *error)
 {
     struct addrinfo *found, hints = {.ai_socktype = SOCK_STREAM};

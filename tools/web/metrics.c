@@ -10,7 +10,7 @@
 #include "tools/print/json.h"
 
 #define MIB 1048576.0
-/* Names and values in turn. */
+/* Takes each label's name, followed by its value. */
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 struct family {
@@ -74,7 +74,7 @@ static void write_nodes(struct buffer *out, const struct view *view)
     }
 }
 
-/* Each of these three is negative where it is unknown. */
+/* Each of these three returns a negative number if the reading is unknown. */
 static double utilization(const GpuInfo *gpu)
 {
     return gpu->condition ? (double)gpu->condition->percent / 100 : -1;

@@ -82,7 +82,7 @@ static void get_metrics(struct server *server, struct MHD_Connection *connection
     view_release(view);
 }
 
-/* Not by a cookie, which a browser would hand to every other port of the host. */
+/* The token is not kept in a cookie, which a browser would also send to the host's other ports. */
 static bool has_token(struct MHD_Connection *connection)
 {
     const char *scheme = "Bearer ", *header = MHD_lookup_connection_value(
@@ -145,7 +145,10 @@ static enum MHD_Result send_reply(const struct server *server, struct MHD_Connec
     return result;
 }
 
-/* A reply to the first call for a request ends its connection, which suits only a refusal. */
+/*
+ * libmicrohttpd calls this at least twice for each request. A reply to the first call closes the
+ * connection, so only refusals are sent then.
+ */
 static enum MHD_Result handle_request(void *context, struct MHD_Connection *connection,
                                       const char *path, const char *method, const char *version,
                                       const char *upload, size_t *upload_size, void **request)

@@ -1,4 +1,4 @@
-/* The routes. All of them only read, and each needs the token. */
+/* The HTTP server and its routes. No route changes anything, and each needs the token. */
 #pragma once
 
 #include "tools/view/subscription.h"
@@ -11,6 +11,6 @@ struct server {
     struct MHD_Daemon *daemon;
 };
 
-/* Give it the feed first. It takes the listening socket over. */
+/* Set `subscription` first. The server takes over the listening socket `fd`. */
 bool server_start(struct server *server, int fd, struct error *error);
 void server_stop(struct server *server);

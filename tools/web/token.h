@@ -1,4 +1,7 @@
-/* The page's token. It is kept in a file, so that bookmarks and Prometheus outlast a restart. */
+/*
+ * The token that gives access to the page. It is kept in a file, so that bookmarks and Prometheus's
+ * configuration still work after a restart.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -11,7 +14,7 @@ struct web_token {
     char text[WEB_TOKEN_LENGTH + 1];
 };
 
-/* Makes one if there is none, or if a new one is wanted. */
+/* Reads the token. Makes a new one if there is none yet, or if `wants_new` is set. */
 bool web_token_get(struct web_token *token, bool wants_new, struct error *error);
-/* By the file as it is now, so that a new token ends the old one in every server. */
+/* Reads the file on each call, so that a new token replaces the old one in all running servers. */
 bool web_token_is_valid(const char *given);

@@ -1,9 +1,9 @@
-// Everything on the page is made here, as elements and text nodes: no text is ever parsed as markup.
+// Helpers that build the page from elements and text nodes, so that no text is ever parsed as HTML.
 "use strict";
 
 const byId = id => document.getElementById(id);
 
-// Control characters, and those that reorder text, are shown by their numbers.
+// Escapes control characters, and the characters that change the direction of text.
 function plain(text) {
   return String(text).replace(/[\0-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, character => {
     const code = character.charCodeAt(0).toString(16).padStart(2, "0");
@@ -23,7 +23,7 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
-// Keeps the children that are as they were, and with them a selection or a tooltip.
+// Replaces only the children that have changed, so that selected text and tooltips stay.
 function show(parent, children) {
   children.forEach((child, place) => {
     const old = parent.children[place];

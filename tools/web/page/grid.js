@@ -1,4 +1,4 @@
-// The map of GPUs, and the queue.
+// Draws the map of GPUs and the queue, from the reply of /api/grid.
 
 function duration(seconds) {
   const whole = Math.max(Math.floor(seconds), 0), two = number => String(number).padStart(2, "0");

@@ -1,4 +1,4 @@
-// Asks the server again and again, while the page is in sight.
+// Keeps the page up to date by polling the server while the page is visible.
 
 const token = new URLSearchParams(location.search).get("token");
 
@@ -8,7 +8,8 @@ function showTrouble(text, isStale) {
   document.body.classList.toggle("stale", isStale);
 }
 
-// Returns a function that asks at once. An answer that a later question has overtaken is dropped.
+// Polls a route, and returns a function that asks again at once. Only the reply to the latest
+// request is used.
 function poll(pathOf, pauseMs, onReply, onFailure) {
   let timer, latest = 0;
 

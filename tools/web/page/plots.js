@@ -1,4 +1,4 @@
-// Bars of GPU-hours and of cost for each day, stacked by user.
+// Draws each day's GPU-hours and cost as bars stacked by user, from the reply of /api/usage.
 
 const COLOURS = ["#3b76d6", "#e8892b", "#2fa36b", "#d1495b", "#8d67c9", "#1fa8b8", "#b5a027"];
 const OTHERS = {name: "all others", colour: "#8a93a3"};
@@ -14,7 +14,7 @@ function sumBy(rows, keyOf, amountOf) {
   return sums;
 }
 
-// The least of 1, 2 and 5 times a power of ten that reaches `most` in five steps.
+// Returns the smallest step, of 1, 2 or 5 times a power of ten, of which five reach `most`.
 function tickStep(most) {
   const power = 10 ** Math.floor(Math.log10(most / 5));
   return [1, 2, 5, 10].map(factor => factor * power).find(step => 5 * step >= most);
