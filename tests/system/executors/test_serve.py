@@ -13,6 +13,10 @@ from services import ECHO, Stream, numbers, process, processes, python, serve
 
 
 LINKS = ["ring", "udp", "zmq"]
+LIBRARY_FUNCTIONS = [
+    "version", "error",
+    "executor_open", "executor_take", "executor_answer", "executor_fail", "executor_close",
+    "client_open", "client_send", "client_receive", "client_link", "client_close"]
 
 
 def test_programs_that_answer_a_line_with_a_line_work_unchanged(me, grid):
@@ -267,8 +271,8 @@ def test_the_examples_run_against_the_installed_library(me, grid, installed):
     shell(f"cc -std=c99 -Wall -Werror {ROOT}/examples/squares.c -o squares "
           f"$(pkg-config --define-variable=prefix={installed.parent} --cflags --libs gpool)")
     exported = shell("nm -D --defined-only $LD_LIBRARY_PATH/libgpool.so.1").split()[2::3]
-    assert all(name == "GPOOL_1" or name.startswith("gpool_") and name.endswith("@@GPOOL_1")
-               for name in exported) and len(exported) == 13
+    # Some linkers also export the version's name as a symbol.
+    assert set(exported) - {"GPOOL_1"} == {f"gpool_{name}@@GPOOL_1" for name in LIBRARY_FUNCTIONS}
     me.run("serve", "squares", "--native", "--", "./squares", env=env)
     assert shell("./squares 100000") == f"{sum(n * n for n in range(100001))} over ring\n"
     assert "line 1 has no result: a task is a number" in me.run(
