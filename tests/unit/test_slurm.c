@@ -1,3 +1,4 @@
+/* Random inputs for the parsers of Slurm's options: constraints, #SBATCH lines and task sizes. */
 #include <criterion/criterion.h>
 #include <string.h>
 
@@ -31,12 +32,12 @@ Test(slurm, a_constraint_is_read_from_left_to_right_with_brackets_first)
         bool holds = letter < 'c';
 
         for (uint32_t more = random_below(&seed, 8); more > 0; more--) {
-            char joint = "&|,"[random_below(&seed, 3)];
+            char connective = "&|,"[random_below(&seed, 3)];
 
             letter = (char)('a' + random_below(&seed, 4));
-            text = random_below(&seed, 2) ? arena_printf(&arena, "%s%c%c", text, joint, letter)
-                                          : arena_printf(&arena, "%c%c(%s)", letter, joint, text);
-            holds = joint == '|' ? holds || letter < 'c' : holds && letter < 'c';
+            text = random_below(&seed, 2) ? arena_printf(&arena, "%s%c%c", text, connective, letter)
+                                          : arena_printf(&arena, "%c%c(%s)", letter, connective, text);
+            holds = connective == '|' ? holds || letter < 'c' : holds && letter < 'c';
         }
         cr_assert(constraint_validate(text, &error), "%s", text);
         cr_assert_eq(constraint_holds(text, has_letter, "ab"), holds, "%s", text);

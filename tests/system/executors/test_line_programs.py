@@ -1,4 +1,4 @@
-"""Whatever a served line program does, no result is ever on another task's line."""
+"""Whatever a served program prints, `gpool map` never puts a result on another task's line."""
 
 import random
 import re
@@ -21,7 +21,7 @@ STRICT_YAMA = {"LD_PRELOAD": str(BUILD / "tests/libstrict-yama.so")}
 
 @dataclass
 class Case:
-    """Each task N is to have the result rN, apart from those that fail with these causes."""
+    """A program to serve. Task N must give rN, or fail with the cause that `failures` has for N."""
 
     command: list
     failures: dict = field(default_factory=dict)
@@ -52,14 +52,14 @@ def node(body, before=""):
             f"{{input: process.stdin}}).on('line', line => {{ {body} }})"]
 
 
-def beside(thread, body):
+def with_thread(thread, body):
     """A line program with a thread that does something twenty times a second."""
     return python(body, f"import threading\ndef loop():\n while True: time.sleep(0.05); {thread}\n"
                         "threading.Thread(target=loop, daemon=True).start()")
 
 
 def hands_over(take):
-    """A program that warns of each task, and answers it three seconds later from its background."""
+    """A program that prints a warning for each task, and answers 3 s later from another thread."""
     return python("print('oh'); tasks.put(line)", textwrap.dedent(f"""
         import contextlib, queue, threading
         tasks = queue.Queue()
@@ -83,7 +83,7 @@ def event_loop(handler, before="pass"):
 
 
 def check(me, grid, cases, *options):
-    """Maps through all of the programs at once, since most of their time is spent asleep."""
+    """Runs `gpool map` for all cases at once, since their programs mostly sleep."""
     grid.worker = grid.add_worker("many", "--cpus", 64, "--mem", "512G")
     maps = {}
     for name, case in cases.items():
@@ -158,11 +158,11 @@ def test_work_that_goes_on_while_the_program_reads_stays_with_its_task(grid):
             while True:
                 if select.select([0], [], [], 0.1)[0]:
                     print('r' + input())""")),
-        "logs-beside": Case(beside("print('alive', file=sys.stderr)",
-                                   f"time.sleep(0.1); line == '3' or {ANSWER}"), {3: NOTHING}),
+        "logs-beside": Case(with_thread("print('alive', file=sys.stderr)",
+                                        f"time.sleep(0.1); line == '3' or {ANSWER}"), {3: NOTHING}),
         "greets-late": Case(python(f"time.sleep(0.2); {ANSWER}",
                                    "import threading; threading.Timer(1, print, ['hi']).start()")),
-        "prints-beside": Case(beside("print('tick')", "time.sleep(0.2)"), all_fail(USE_IDS)),
+        "prints-beside": Case(with_thread("print('tick')", "time.sleep(0.2)"), all_fail(USE_IDS)),
         "queue-answers": Case(hands_over("tasks.get(timeout=0.1)"), {1: USE_IDS}, count=1),
         "poller-answers": Case(hands_over("time.sleep(0.05) or tasks.get_nowait()"),
                                {1: USE_IDS}, count=1),
@@ -225,8 +225,8 @@ def test_clients_that_share_an_erratic_program_get_only_their_own_results(me, op
     job = serve(me, "erratic", *options, *shell(
         'while read a; do case "$a" in *skip) ;; '
         '*child) echo "$a" | cat & ;; *) echo "$a";; esac; done'))
-    dice = random.Random(16)
-    inputs = [[f"{client}-{n}-" + dice.choices(["plain", "child", "skip"], [9, 3, 1])[0]
+    rng = random.Random(16)
+    inputs = [[f"{client}-{n}-" + rng.choices(["plain", "child", "skip"], [9, 3, 1])[0]
                for n in range(60)] for client in range(3)]
     maps = [me.start("map", "erratic", stdin=subprocess.PIPE) for _ in inputs]
     for process, tasks in zip(maps, inputs):

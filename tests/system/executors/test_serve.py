@@ -78,19 +78,19 @@ def test_a_stopped_replica_that_is_slow_to_end_gets_no_tasks(me):
 
 
 def test_a_faster_replica_gets_more_of_the_work(me):
-    job = serve(me, "pace", "--replicas", 2, *python(
+    job = serve(me, "uneven", "--replicas", 2, *python(
         "time.sleep(0.09 if os.environ['GPOOL_ARRAY_TASK_ID'] == '0' else 0.03); print(line)"))
-    until(lambda: all(each["tasks"] for each in Stream(me, "pace").echo(
+    until(lambda: all(each["tasks"] for each in Stream(me, "uneven").echo(
         numbers(0, 8)).finish()["replicas"]), "both replicas to serve")
     served = {each["id"]: each["tasks"]
-              for each in Stream(me, "pace").echo(numbers(0, 100)).finish()["replicas"]}
+              for each in Stream(me, "uneven").echo(numbers(0, 100)).finish()["replicas"]}
     assert served[job + 1] > served[job] > 0
 
 
 @pytest.mark.parametrize("link", LINKS)
-def test_a_task_that_keeps_killing_replicas_is_reported(me, link):
-    job = serve(me, "frail", *python("line == '500' and os.abort(); print(line)"))
-    done = me.run("map", "frail", "--link", link, stdin=numbers(0, 1000), status=1)
+def test_a_task_that_keeps_crashing_replicas_is_reported(me, link):
+    job = serve(me, "crashes", *python("line == '500' and os.abort(); print(line)"))
+    done = me.run("map", "crashes", "--link", link, stdin=numbers(0, 1000), status=1)
     assert done.stdout == numbers(0, 500) + "\n" + numbers(501, 1000)
     assert "line 501 has no result: replicas have died of it 3 times" in done.stderr
     assert me.show(job)["attempts"] == 4, done.stderr
@@ -108,7 +108,7 @@ def test_a_program_that_cannot_serve_is_not_started_again_and_says_why(me):
         assert cause in me.run("logs", job).stdout and me.show(job)["attempts"] == 1
 
 
-def test_a_warning_fails_its_own_task_and_reaches_no_later_client(me):
+def test_a_printed_warning_fails_its_own_task_and_reaches_no_later_client(me):
     job = serve(me, "chatty", *python("line == '2' and print('warning'); print(line)"))
     done = me.run("map", "chatty", stdin="1\n2\n3\n", status=1)
     assert done.stdout == "1\n\n3\n" and "line 2 has no result" in done.stderr
@@ -148,11 +148,11 @@ def test_no_task_is_blamed_for_deaths_during_loading(me, grid):
     assert me.run("map", "heavy", stdin="a\n").stdout == "a\n" and me.show(job)["attempts"] == 5
 
 
-def test_an_interrupted_client_gives_up_its_place(me, grid):
+def test_an_interrupted_client_closes_its_link(me, grid):
     serve(me, "echo", *ECHO)
     stream = Stream(me, "echo", "--link", "udp").echo("a\n")
     stream.process.send_signal(signal.SIGTERM)
-    until(lambda: "datagrams so far" in grid.worker.log(), "the node to let go of it")
+    until(lambda: "datagrams so far" in grid.worker.log(), "the node to close the link")
     cut = subprocess.run(f"yes | {me.program} map echo | head -1", shell=True, env=me.env,
                          capture_output=True, timeout=PATIENCE_S)
     assert (cut.stdout, cut.stderr) == (b"y\n", b"")
@@ -194,7 +194,7 @@ def test_without_a_port_udp_says_why_and_auto_goes_on(grid):
 
 
 @pytest.mark.parametrize("link", LINKS)
-def test_a_stream_outlasts_its_grants_its_worker_and_its_broker(grid, link):
+def test_a_stream_survives_grant_expiry_and_restarts_of_worker_and_broker(grid, link):
     me = grid.start_broker("heartbeat = 1s\ngrant_lifetime = 2s")
     worker = grid.add_worker("gpu1")
     job = serve(me, "slow", *python("time.sleep(0.002); print(line)"))

@@ -13,7 +13,7 @@ def lines(user, *command, **options):
     return user.slurm(*command, **options).stdout.splitlines()
 
 
-def test_they_are_installed_apart_and_name_an_unsupported_flag(me, installed):
+def test_front_ends_are_installed_apart_and_name_an_unsupported_flag(me, installed):
     folder = me.run("slurm-path", program=installed / "gpool").stdout.strip()
     assert sorted(os.listdir(folder)) == FRONT_ENDS and not (installed / "sbatch").exists()
     assert os.path.exists(f"{folder}/../job-prelude.bash")

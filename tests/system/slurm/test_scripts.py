@@ -7,7 +7,7 @@ import pytest
 from grid import ROOT, User
 
 BASE = "#SBATCH -J base --gres=gpu:2 -t 10"
-# Slurm's fifty commonest options. Each changes the request, or gets a note.
+# Slurm's fifty commonest options. Each either changes the request or prints a note.
 HONOURED = {
     "--time=1:30:00": {"time_limit_s": 5400}, "--gres gpu:L40:1": {"gpus": 1, "gpu_model": "L40"},
     "--job-name x": {"name": "x"}, "--output=o": {"output": "o"}, "--out=o": {"output": "o"},
@@ -35,7 +35,7 @@ NOTED = ["--hint=nomultithread", "--reservation=course", "--ntasks-per-socket=1"
 
 
 class Reader:
-    """Has no grid, since --dry-run needs none."""
+    """Submits scripts with --dry-run, which needs no broker."""
 
     def __init__(self, grid):
         self.user, self.path = User(grid, "new"), grid.work / "job.sh"
@@ -82,7 +82,7 @@ def test_what_would_change_the_result_is_refused_with_the_reason(reader):
         assert cause in reader.refusal(f"#SBATCH {option}"), option
 
 
-def test_the_command_line_counts_most_and_then_the_environment(reader):
+def test_the_command_line_overrides_the_environment_which_overrides_the_script(reader):
     header = "#GPOOL --estimate 5m\n#SBATCH -J script -t 1 --mem-per-cpu=1G -c 2 --gres=gpu:4"
     request = reader.request(header, "-J", "typed", "--mem", "3G", "-G", 1,
                              env={"SBATCH_JOB_NAME": "set", "SBATCH_TIMELIMIT": "2"})
@@ -91,7 +91,7 @@ def test_the_command_line_counts_most_and_then_the_environment(reader):
     assert request["estimate_s"] == reader.request("", "--estimate", "5m")["estimate_s"] is not None
 
 
-def test_paths_and_lists_mean_what_their_writer_meant(reader):
+def test_paths_lists_and_optional_values_are_read_as_intended(reader):
     request = reader.request("#SBATCH -o ~/logs/%j -D ~ --export=", env={"HOME": "/usr"})
     assert (request["output"], request["directory"]) == ("/usr/logs/%j", "/usr")
     assert reader.request("#GPOOL --fetch a", "--fetch", "b")["fetch"] == ["a", "b"]
@@ -134,7 +134,7 @@ def test_lines_that_slurm_ignores_silently_get_a_warning(reader):
         assert reader.run(f"#!/bin/bash\n{body}\n").stderr == "", body
 
 
-def test_an_unkind_script_runs_as_it_was_when_submitted(grid, me):
+def test_a_script_with_a_bom_and_crlf_runs_as_it_was_when_submitted(grid, me):
     path = grid.work / "job.sh"
     path.write_bytes(
         "\ufeff#SBATCH -o new/%j/log -H\r\n[[ 1 ]] && echo \"$@\"\r\nnvidia-smj\r\n".encode())
@@ -146,7 +146,7 @@ def test_an_unkind_script_runs_as_it_was_when_submitted(grid, me):
     assert "no job 99999" in me.refused("submit", "-d", "afterok:99999", "job.sh")
 
 
-def test_the_example_script_is_read_without_a_word(reader):
+def test_the_example_script_is_read_without_a_warning(reader):
     result = reader.run((ROOT / "examples/train.sbatch").read_text())
     assert json.loads(result.stdout)["gpus"] == 2 and result.stderr == ""
 

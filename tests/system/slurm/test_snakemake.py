@@ -30,7 +30,7 @@ rule broken:
 """
 
 
-# Snakemake sleeps for half a minute between its looks at the queue, so both workflows run at once.
+# Snakemake sleeps for half a minute between polls of the queue, so both workflows run at once.
 @pytest.mark.early
 @pytest.mark.timeout(400)
 def test_a_workflow_completes_and_a_failing_rule_is_reported(grid):

@@ -7,7 +7,7 @@ from grid import until
 RANK = "sh -c 'echo $SLURM_STEP_ID $SLURM_PROCID/$SLURM_NTASKS $CUDA_VISIBLE_DEVICES'"
 
 
-def test_it_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
+def test_srun_starts_the_ranks_that_the_job_or_the_step_asks_for(me):
     output = me.output_of(f"""
         unset CUDA_VISIBLE_DEVICES
         srun {RANK} | sort
@@ -41,7 +41,7 @@ def test_ranks_write_to_the_files_that_patterns_name(grid, me):
             ] == ["0\n", "1\n", "oh\noh\n", "kept\nkept\ntoo\n"]
 
 
-def test_its_status_is_the_highest_and_a_refusal_names_the_cause(me):
+def test_sruns_status_is_the_highest_and_a_refusal_names_the_cause(me):
     for command, status, cause in [
         ("sh -c 'exit $((3 + SLURM_PROCID))'", 4, "task 0: Exited with exit code 3"),
         ("-K1 sh -c '[ $SLURM_PROCID = 0 ] || exit 5; exec sleep 600'", 5, "a task has ended"),
@@ -68,19 +68,19 @@ def test_steps_side_by_side_get_gpus_of_their_own_and_wait_for_them(grid, me):
     assert me.run("logs", job).stdout.splitlines()[1:] == ["ran"] * 3
 
 
-@pytest.mark.parametrize("options, hearers", [
+@pytest.mark.parametrize("options, receivers", [
     ([], ["rank"]), (["-b"], ["shell"]), (["-f"], ["rank", "shell"])])
-def test_a_signal_reaches_the_ranks_or_the_shell(grid, me, options, hearers):
+def test_a_signal_reaches_the_ranks_or_the_shell(grid, me, options, receivers):
     (grid.work / "rank.py").write_text(
-        "import signal\nheard = {signal.SIGUSR2, signal.SIGWINCH}\n"
-        "signal.pthread_sigmask(signal.SIG_BLOCK, heard)\nprint('ready', flush=True)\n"
-        "while signal.sigwait(heard) == signal.SIGUSR2:\n    print('rank', flush=True)\n")
+        "import signal\nwanted = {signal.SIGUSR2, signal.SIGWINCH}\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nprint('ready', flush=True)\n"
+        "while signal.sigwait(wanted) == signal.SIGUSR2:\n    print('rank', flush=True)\n")
     job = me.sbatch("trap 'echo shell' USR2; srun /usr/bin/python3 rank.py; true")
     until(lambda: "ready" in me.run("logs", job).stdout, "the rank")
     me.slurm("scancel", job, "--signal", "USR2", *options)
     me.slurm("scancel", "-s", "WINCH", "-f", job)
     assert me.ended(job)["state"] == "COMPLETED"
-    assert me.run("logs", job).stdout.split() == ["ready", *hearers]
+    assert me.run("logs", job).stdout.split() == ["ready", *receivers]
 
 
 def test_without_srun_a_signal_spares_a_shell_that_only_cleans_up(grid, me):
@@ -109,7 +109,7 @@ def test_a_script_passes_a_signal_on_through_srun(me):
         until [ -e ready ]; do sleep 0.05; done; kill -USR1 $!; wait $!""").endswith("saved\n")
 
 
-def test_outside_a_job_it_runs_one(grid, me):
+def test_outside_a_job_srun_submits_one(grid, me):
     result = me.slurm("srun", "-G", 1, "sh", "-c", "echo $SLURM_NTASKS $SLURM_JOB_NAME; exit 6",
                       status=6)
     assert result.stdout == "1 sh\n" and me.show(1)["gpu_model"] == "a100"
@@ -122,7 +122,7 @@ def test_outside_a_job_it_runs_one(grid, me):
 
 def test_a_step_has_the_nodes_numbers_for_its_gpus(me):
     me.submit_gated("-G", 1)
-    # The first line stands for the device filter, under which CUDA counts the job's GPUs from 0.
+    # The first line imitates the device filter, under which CUDA counts the job's GPUs from 0.
     assert me.output_of("""export GPOOL_CUDA_DEVICES=0
         srun printenv SLURM_JOB_GPUS SLURM_STEP_GPUS CUDA_VISIBLE_DEVICES
         srun --gpus-per-task=1 srun printenv SLURM_STEP_GPUS""", "-G", 1).split() == list("1101")
@@ -146,7 +146,7 @@ def test_input_goes_to_all_ranks_or_as_input_says(grid, me):
         """, "-n", 2).splitlines() == ["same", "3000000", "y", "y", "no rank 2", "failed"]
 
 
-def test_ranks_that_ask_for_pmi_are_stopped_and_other_steps_and_jobs_are_not_led_there(grid, me):
+def test_ranks_that_use_pmi_are_stopped_and_other_steps_and_jobs_get_no_pmi_address(grid, me):
     (grid.work / "init").write_text('exec 3<> /dev/tcp/${PMI_PORT/:/\\/}; read <&3; echo alone')
     lines = me.output_of("""
         srun bash init; echo status $?
