@@ -113,7 +113,7 @@ def when_a_link_breaks_the_next_takes_over(lan, grid):
     stream.expect_echo(0.5)
     lan.meddle = lambda frame: []
     refused = me.start("map", "echo", "--link", "udp", stdin=subprocess.PIPE)
-    assert "answers no datagram" in refused.communicate("a\n")[1] and refused.returncode == 1
+    assert "answer over UDP" in refused.communicate("a\n")[1] and refused.returncode == 1
     stats = stream.expect_echo().finish()
     assert list(stats["links"]) == ["xdp", "udp", "zmq"] and stats["tasks"] == 200000
     assert re.findall(r"the (\w+) link has broken", stream.notes) == ["xdp", "udp"]

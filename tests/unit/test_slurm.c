@@ -35,8 +35,9 @@ Test(slurm, a_constraint_is_read_from_left_to_right_with_brackets_first)
             char connective = "&|,"[random_below(&seed, 3)];
 
             letter = (char)('a' + random_below(&seed, 4));
-            text = random_below(&seed, 2) ? arena_printf(&arena, "%s%c%c", text, connective, letter)
-                                          : arena_printf(&arena, "%c%c(%s)", letter, connective, text);
+            text = random_below(&seed, 2)
+                       ? arena_printf(&arena, "%s%c%c", text, connective, letter)
+                       : arena_printf(&arena, "%c%c(%s)", letter, connective, text);
             holds = connective == '|' ? holds || letter < 'c' : holds && letter < 'c';
         }
         cr_assert(constraint_validate(text, &error), "%s", text);

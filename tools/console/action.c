@@ -42,7 +42,8 @@ static const struct action {
      "priority (higher goes first)"},
     {'d', ON_NODE, "admin drain", "Drain", "Drained", "reason", "--reason", true},
     {'$', ON_ACCOUNT, "admin credit", "Credit", "Credited", "amount", NULL, true},
-    {'i', ON_GRID, "admin invite", "Invite", "Invitation", "user NAME, worker or site NAME"},
+    {'i', ON_GRID, "admin invite", "Invite", "Invitation",
+     "type 'user NAME', 'worker' or 'site NAME'"},
 };
 
 /* An array's or a batch's ids are consecutive, so only the job's neighbours need checking. */
@@ -134,8 +135,7 @@ static void run(struct console *console)
     dialog->kind = DIALOG_NONE;
     while (running->action)
         if (++running == console->running + MOST_RUNNING_ACTIONS) {
-            console_set_message(console, true,
-                                "Not done: the broker has yet to answer the earlier ones");
+            console_set_message(console, true, "Not done: too many earlier actions are unfinished");
             return;
         }
     snprintf(command, sizeof(command), "%s %s", action->command, dialog->operand);
@@ -173,8 +173,8 @@ static void confirm_or_run(struct console *console)
 
 bool action_begin(struct console *console, int key, struct subject subject)
 {
-    static const char *const wanted[] = {"a job that runs or waits", "a node, under GPUs",
-                                         "one of your site's users, under Users"};
+    static const char *const wanted[] = {"a running or waiting job", "a node, in the GPUs tab",
+                                         "one of your site's users, in the Users tab"};
     const struct action *missed = NULL;
 
     for (const struct action *action = actions; action < actions + ARRAY_LEN(actions); action++) {
@@ -191,7 +191,7 @@ bool action_begin(struct console *console, int key, struct subject subject)
     }
     if (missed && !console->is_operator)
         console_set_message(console, true,
-                            "You are no operator, so this is read-only. See: gpool %s --help",
+                            "You are not an operator, so this is read-only. See: gpool %s --help",
                             missed->command);
     else if (missed)
         console_set_message(console, true, "Choose %s", wanted[missed->target]);
@@ -266,7 +266,7 @@ void action_read(struct console *console, struct running_action *running)
     if (child->has_failed || (message && running->action->target != ON_GRID)) {
         console_set_message(console, true, "%.*s", (int)strcspn(line, "\n"), line);
     } else if (running->action->target == ON_GRID) {
-        console_set_message(console, false, "Copy all of the token; line breaks in it do no harm");
+        console_set_message(console, false, "Copy the whole token; line breaks in it are ignored");
         page_show_text(&console->page, running->action->done, text);
     } else {
         console_set_message(console, false, "%s %s", running->action->done, running->subject);

@@ -7,25 +7,26 @@
 #include "tools/console/action.h"
 #include "tools/console/screen.h"
 
+/* This fits a window of 80 by 24 without scrolling. */
 static const char help[] =
-    "1 2 3 4, Tab   GPUs, queue, users, events       q  quit       Esc  back\n"
-    "↑ ↓ j k        move; also PgUp, PgDn, Home, End       ← →  a node's GPUs\n"
-    "Enter          a job and why it waits, or a user's jobs       l  a job's log\n"
-    "/ n            search, and find the next\n"
-    "f              filter: alice pending, user=alice, name:sweep, !running, idle\n"
-    "s S            sort by the next column; reverse\n"
+    "1 2 3 4, Tab   show the GPUs, queue, users or events    Esc  back    q  quit\n"
+    "↑ ↓ j k        move; also PgUp, PgDn, Home and End      ← →  choose a GPU\n"
+    "Enter          show a job and why it waits, or a user's jobs\n"
+    "l              follow a job's log\n"
+    "/ n            search; find the next match\n"
+    "f              filter, like: alice pending, user=alice, name:sweep, !running\n"
+    "s S            sort by the next column; reverse the order\n"
+    "c h r p        operators: cancel, hold or release a job, or set its priority\n"
+    "d r            operators: drain or resume a node\n"
+    "$ i            operators: credit an account; invite a user, a worker or a site\n"
     "\n"
-    "For operators\n"
-    "c h r p        cancel, hold, release or reprioritize the job\n"
-    "d r            drain or resume the node\n"
-    "$ i            credit the user's account; invite a user, a worker or a site\n"
-    "\n"
-    "On the map; the letters serve where a node has too many GPUs for words\n"
-    "free .   your job would start   93% #   used by its job   FRGN F  outside use\n"
-    "free+ +  with --site or --send  idle i  its job idles     FAIL X  faulty\n"
-    "resv r   reserved, or held      n/a n   not for your job  off -   node closed\n"
-    "▁▄█     the share of its memory that is in use\n"
-    "In the queue, ORD is a job's place among its user's; TIME is run or waited.\n";
+    "Each GPU is shown as a word, or as a letter where there is no room for words:\n"
+    "free  .  your job would start on it      FRGN F  used from outside gpool\n"
+    "free+ +  free with --site or --send      FAIL X  faulty\n"
+    "93%   #  has a job, and is this busy     off  -  node drained or unreachable\n"
+    "idle  i  has a job that is not using it  resv r  reserved, or held for a job\n"
+    "▁▄█      how much of its memory is used  n/a  n  not available to your job\n"
+    "ORD is a job's place among its user's jobs; TIME is how long it ran or waited.\n";
 
 static void edit(char typed[TYPED_BYTES], int key)
 {

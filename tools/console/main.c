@@ -38,10 +38,11 @@ enum {
 
 static const struct flag flags[FLAG_COUNT] = {
     [ONCE] = {"once", 0, NULL, "print one frame, and exit"},
-    [VIEW] = {"view", 0, "NAME", "start with gpus, queue, users or events (gpus)"},
-    [FILTER] = {"filter", 0, "WORDS", "only the rows with these, like 'user=alice pending'"},
-    [ROWS] = {"rows", 0, "N", "with --once: the frame's height (the terminal's, or 60)"},
-    [COLUMNS] = {"columns", 0, "N", "with --once: its width (the terminal's, or 120)"},
+    [VIEW] = {"view", 0, "NAME", "the tab to open: gpus, queue, users or events (default: gpus)"},
+    [FILTER] = {"filter", 0, "WORDS", "only the rows that match, like 'user=alice pending'"},
+    [ROWS] = {"rows", 0, "N", "with --once: the frame's height (default: the terminal's, or 60)"},
+    [COLUMNS] = {"columns", 0, "N",
+                 "with --once: the frame's width (default: the terminal's, or 120)"},
     [JSON] = {"json", 0, NULL, "print the nodes, the GPUs and the queue once, as JSON"},
 };
 
@@ -49,7 +50,7 @@ static const struct usage usage = {
     "gpool console",
     "[OPTIONS]",
     "Show the whole grid, live: every GPU, the queue, the users and the events. An operator can\n"
-    "also cancel, hold, drain, invite and credit from it. Press ? for its keys, and q to quit.",
+    "also act on jobs, nodes and accounts from it. Press ? for its keys, and q to quit.",
     "gpool console --view queue --filter user=alice",
     flags,
     FLAG_COUNT};
@@ -71,11 +72,11 @@ static void choose_view(struct console *console, const char **values)
             console->open_tab = id;
     }
     if (console->open_tab == TAB_COUNT)
-        usage_error(&usage, "--view: there is no '%s'; write gpus, queue, users or events",
+        usage_error(&usage, "--view: there is no tab '%s'; write gpus, queue, users or events",
                     values[VIEW]);
     if (values[FILTER] && snprintf(console->listings[console->open_tab].filter, TYPED_BYTES, "%s",
                                    values[FILTER]) >= TYPED_BYTES)
-        usage_error(&usage, "--filter: write fewer than %d bytes", TYPED_BYTES);
+        usage_error(&usage, "--filter: it must be shorter than %d bytes", TYPED_BYTES);
     if (values[JSON] && (values[VIEW] || values[FILTER]))
         usage_error(&usage, "--json prints everything; leave out --view and --filter");
 }

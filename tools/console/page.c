@@ -151,5 +151,6 @@ void page_draw(struct page *page, struct canvas *canvas, int first_row, int rows
     }
     pen = pen_at(canvas, first_row + 1);
     if (!page->lines.len && page->kind == PAGE_LOG)
-        pen_put(&pen, STYLE_FAINT, page->commands[0].pid ? "Nothing yet." : "It printed nothing.");
+        pen_put(&pen, STYLE_FAINT,
+                page->commands[0].pid ? "No output yet." : "The job printed nothing.");
 }

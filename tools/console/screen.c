@@ -42,7 +42,7 @@ bool screen_open(struct error *error)
     const char *no_colour = getenv("NO_COLOR"), *name = getenv("TERM");
 
     if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
-        return FAIL(error, "the console needs a terminal; --once prints one frame without");
+        return FAIL(error, "the console needs a terminal; --once prints one frame without one");
     /* A server often has no locale set, or lacks the one that ssh has passed on. */
     if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
         setlocale(LC_CTYPE, "C.UTF-8");

@@ -51,7 +51,7 @@ static const char *limits_of(const QosInfo *qos, struct arena *scratch)
     } limits[] = {{qos->max_running_per_user, "running"},
                   {qos->max_submitted_per_user, "submitted"},
                   {qos->max_gpus_per_user, "GPUs"},
-                  {qos->max_gpus_per_job, "GPUs a job"}};
+                  {qos->max_gpus_per_job, "GPUs per job"}};
     const char *text = "";
 
     for (size_t i = 0; i < ARRAY_LEN(limits); i++)
@@ -59,7 +59,7 @@ static const char *limits_of(const QosInfo *qos, struct arena *scratch)
             text = arena_printf(scratch, "%s%s%u %s", text, *text ? ", " : "", limits[i].most,
                                 limits[i].of);
     if (qos->max_time_s)
-        text = arena_printf(scratch, "%s%s%s a job", text, *text ? ", " : "",
+        text = arena_printf(scratch, "%s%s%s per job", text, *text ? ", " : "",
                             format_duration(qos->max_time_s).text);
     return arena_printf(scratch, "%s (%s)", *text ? text : "none", qos->name);
 }
@@ -131,7 +131,7 @@ const struct tab tab_users = {
     .title = "Users",
     .hints = "Enter jobs",
     .operator_hints = "$ credit  i invite",
-    .when_empty = "There is nobody.",
+    .when_empty = "There are no users.",
     .columns = columns,
     .column_count = COLUMN_COUNT,
     .count = count,

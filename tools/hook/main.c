@@ -179,7 +179,7 @@ static void handle(blob bytes, int progress_fd, struct progress *progress)
     const HookCall *call = codec_unpack(&arena, &hook_call__descriptor, bytes);
 
     if (!call || !job_info_is_whole(call->job)) {
-        log_line("warning: the hook misses an event that was damaged or too large");
+        log_line("warning: the hook is not run for an event that was damaged or too large");
     } else if (call->series != progress->series || call->number > progress->number) {
         deliver(call);
         *progress = (struct progress){call->series, call->number};

@@ -46,7 +46,8 @@ gpool_executor *gpool_executor_open(void)
 
     crypto_start();
     if ((service_key_from_environment(&key) ||
-         FAIL(&last_error, "this is no replica; start it with 'gpool serve NAME --native'")) &&
+         FAIL(&last_error,
+              "this program is not a replica; start it with 'gpool serve NAME --native'")) &&
         task_server_open(server, &key, &last_error))
         return (gpool_executor *)server;
     free(server);
@@ -67,7 +68,8 @@ int gpool_executor_take(gpool_executor *executor, const void **task, size_t *siz
 
 static int answer(struct task_server *server, enum frame_kind kind, const void *body, size_t size)
 {
-    if (!(task_server_held(server) || FAIL(&last_error, "no task is unanswered")) || !fits(size))
+    if (!(task_server_held(server) || FAIL(&last_error, "there is no task to answer")) ||
+        !fits(size))
         return GPOOL_ERROR;
     task_server_answer(server, kind, body, size);
     return GPOOL_OK;

@@ -37,10 +37,13 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [LINK] = {"link", 0, "LINK", "auto, ring, xdp, udp or zmq (auto: the fastest that works)"},
-    [INTERFACE] = {"interface", 0, "NAME", "this host's, for the xdp link; needs root (GPOOL_XDP)"},
-    [IN_FLIGHT] = {"in-flight", 0, "N", "how many tasks may be under way (4096)"},
-    [STATS] = {"stats", 0, "FILE", "write the link, the time and the latencies there, as JSON"},
+    [LINK] = {"link", 0, "LINK", "ring, xdp, udp or zmq (default: auto, the fastest that works)"},
+    [INTERFACE] = {"interface", 0, "NAME",
+                   "the network interface for xdp, which needs root (default: GPOOL_XDP)"},
+    [IN_FLIGHT] = {"in-flight", 0, "N",
+                   "the most tasks that may await their results (default: 4096)"},
+    [STATS] = {"stats", 0, "FILE",
+               "write the link, the time and the latencies to this file, as JSON"},
 };
 
 static const struct usage usage = {

@@ -19,7 +19,8 @@ bool mpi_check_open(struct mpi_check *check, const struct step *step, struct err
     check->fd = loopback_listen(&check->port);
     if (check->fd < 0)
         return FAIL(
-            error, "cannot listen on 127.0.0.1 to notice MPI programs: %s; --mpi=none does without",
+            error,
+            "cannot listen on 127.0.0.1 to notice MPI programs: %s; --mpi=none skips this check",
             strerror(errno));
     setenv(STEP_PMI_VARIABLE, arena_printf(step->arena, "127.0.0.1:%u", check->port), true);
     setenv(STEP_PMIX_VARIABLE, arena_printf(step->arena, "srun.0;tcp4://127.0.0.1:%u", check->port),
@@ -37,11 +38,10 @@ bool mpi_check_accept(struct mpi_check *check, const struct step *step, struct e
         close_once(&check->peer_fd);
         return true;
     }
-    return FAIL(
-        error,
-        "%s uses MPI, and srun has no PMI to join its %u ranks into one world; start it with "
-        "'mpirun -n %u' instead, or give srun --mpi=none for separate copies",
-        step->argv[0], step->ranks, step->ranks);
+    return FAIL(error,
+                "%s uses MPI, and srun has no PMI to connect its %u ranks; start it with "
+                "'mpirun -n %u' instead, or give srun --mpi=none for separate copies",
+                step->argv[0], step->ranks, step->ranks);
 }
 
 void mpi_check_close(struct mpi_check *check)

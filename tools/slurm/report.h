@@ -14,9 +14,9 @@ enum {
 
 #define REPORT_FLAGS                                                                               \
     [REPORT_NO_HEADER] = {"noheader", 'n', NULL, "print no header"},                               \
-    [REPORT_PARSABLE] = {"parsable", 'p', NULL, "a | after each field, and no padding"},           \
-    [REPORT_PARSABLE_2] = {"parsable2", 'P', NULL, "the same, without the last |"},                \
-    [REPORT_DELIMITER] = {"delimiter", 0, "TEXT", "instead of |"}
+    [REPORT_PARSABLE] = {"parsable", 'p', NULL, "end each field with |, and do not pad it"},       \
+    [REPORT_PARSABLE_2] = {"parsable2", 'P', NULL, "as --parsable, but without the last |"},       \
+    [REPORT_DELIMITER] = {"delimiter", 0, "TEXT", "use this in place of |"}
 
 /* Returns the columns that `format` and those flags ask for. Exits if a field is unknown. */
 static inline struct columns report_columns(struct context *context, const struct usage *usage,

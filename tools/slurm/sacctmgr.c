@@ -34,15 +34,15 @@ enum {
 
 static const struct flag flags[FLAG_COUNT] = {
     REPORT_FLAGS,
-    [ASSOCIATIONS] = {"associations", 's', NULL, "a row for each account of a user's"},
+    [ASSOCIATIONS] = {"associations", 's', NULL, "a row for each of a user's accounts"},
     [READ_ONLY] = {"readonly", 'r'},
 };
 
 static const struct usage usage = {
     "sacctmgr",
     "[OPTIONS] list user|associations [NAME] [format=FIELDS]",
-    "List users and the accounts that they may name. Only operators see others.\n"
-    "Accounts are the groups of the grid's rules, so nothing is changed from here.",
+    "List users and the accounts that they may charge. Only operators see other users.\n"
+    "Accounts are the groups of the grid's rules, so sacctmgr cannot change them.",
     "sacctmgr -s list user $USER format=user,account%20",
     flags,
     FLAG_COUNT,

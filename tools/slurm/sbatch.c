@@ -9,8 +9,9 @@
 static const struct usage usage = {
     .command = "sbatch",
     .synopsis = "[OPTIONS] [SCRIPT [ARGS...]]",
-    .summary = "Queue a script as 'gpool submit' does; without one, that on standard input.\n"
-               "Its output goes to slurm-%j.out.",
+    .summary =
+        "Queue a script as 'gpool submit' does. Without SCRIPT, read it from standard input.\n"
+        "The job's output goes to slurm-%j.out.",
     .example = "sbatch --gres=gpu:1 train.sh",
     .flags = job_flags,
     .flag_count = JOB_OPTION_COUNT,

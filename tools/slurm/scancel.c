@@ -25,16 +25,16 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [SIGNAL] = {"signal", 's', "NAME", "send this to what srun has started, and cancel nothing"},
-    [BATCH] = {"batch", 'b', NULL, "send it to the script's shell instead"},
-    [FULL] = {"full", 'f', NULL, "send it to all of the job's processes"},
-    [USER] = {"user", 'u', "NAME", "this user's jobs"},
-    [ME] = {"me", 0, NULL, "your jobs"},
-    [STATE] = {"state", 't', "STATE", "only PENDING or RUNNING ones", true},
+    [SIGNAL] = {"signal", 's', "NAME", "do not cancel, but send this signal to the job's steps"},
+    [BATCH] = {"batch", 'b', NULL, "send the signal to the script's shell instead"},
+    [FULL] = {"full", 'f', NULL, "send the signal to all of the job's processes"},
+    [USER] = {"user", 'u', "NAME", "only this user's jobs"},
+    [ME] = {"me", 0, NULL, "only your jobs"},
+    [STATE] = {"state", 't', "STATE", "only in this state: PENDING or RUNNING", true},
     [PARTITION] = {"partition", 'p', "NAME", "only in this partition"},
-    [NAME] = {"name", 'n', "NAME", "only jobs of this name", .alias = "jobname"},
-    [ACCOUNT] = {"account", 'A', "NAME", "only of this account"},
-    [QOS] = {"qos", 'q', "NAME", "only under this"},
+    [NAME] = {"name", 'n', "NAME", "only jobs with this name", .alias = "jobname"},
+    [ACCOUNT] = {"account", 'A', "NAME", "only charged to this account"},
+    [QOS] = {"qos", 'q', "NAME", "only with this QoS"},
     [NODES] = {"nodelist", 'w', "NODES", "only on these nodes"},
     [QUIET] = {"quiet", 'Q'},
     [VERBOSE] = {"verbose", 'v', NULL, "say which jobs were left as they were"},
@@ -45,8 +45,8 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "scancel",
     "[OPTIONS] [ID...]",
-    "End jobs, or send them a signal. An array's id means all of it.\n"
-    "Without ids or -u it takes only your own jobs, even from an operator.",
+    "Cancel jobs, or send them a signal. An array's id means all of its tasks.\n"
+    "Without ids or -u it acts only on your own jobs, even if you are an operator.",
     "scancel 12 40_3",
     flags,
     FLAG_COUNT,

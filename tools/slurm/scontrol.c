@@ -17,7 +17,7 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [ONE_LINE] = {"oneliner", 'o', NULL, "each record on one line"},
+    [ONE_LINE] = {"oneliner", 'o', NULL, "print each record on one line"},
     [DETAILS] = {"details", 'd'},
     [ALL] = {"all", 'a'},
     [QUIET] = {"quiet", 'Q'},
@@ -26,8 +26,8 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "scontrol",
     "[OPTIONS] COMMAND",
-    "show job|node|partition [NAME], show hostnames [LIST], show config, hold ID, release ID,\n"
-    "requeue ID, ping.\n"
+    "Show or change jobs, as Slurm's scontrol does. COMMAND is show job|node|partition [NAME],\n"
+    "show hostnames [LIST], show config, hold ID, release ID, requeue ID or ping.\n"
     "requeue stops a running job and queues it again; a job may do that to itself.",
     "scontrol requeue $SLURM_JOB_ID",
     flags,

@@ -200,7 +200,7 @@ static int show_hostnames(const struct show_request *request)
     const char *list = request->names ? request->names : getenv("SLURM_JOB_NODELIST");
 
     if (!list)
-        usage_error(request->usage, "give a list of nodes, since this is no job");
+        usage_error(request->usage, "give a list of nodes, since this is not running in a job");
     if (!node_list_validate(list, &request->context->error))
         return context_fail(request->context);
     if (node_list_size(list) > MOST_NAMES)

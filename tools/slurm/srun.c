@@ -9,10 +9,10 @@ static struct flag flags[SRUN_OPTION_COUNT] = {
     [SRUN_LABEL] = {"label", 'l', NULL, "start each line with its rank"},
     [SRUN_KILL_ON_BAD_EXIT] = {"kill-on-bad-exit", 'K', "1", "end all ranks when one fails",
                                .is_optional = true},
-    [SRUN_EXACT] = {"exact", 0, NULL, "in a job: wait for cores that no other such step has"},
+    [SRUN_EXACT] = {"exact", 0, NULL, "in a job: wait for cores that no other --exact step holds"},
     [SRUN_OVERLAP] = {"overlap", 0, NULL, "in a job: share cores and GPUs with other steps"},
     [SRUN_OVERCOMMIT] = {"overcommit", 'O', NULL, "in a job: allow more ranks than it has cores"},
-    [SRUN_MPI] = {"mpi", 0, "none", "let each rank of an MPI program be a world of its own"},
+    [SRUN_MPI] = {"mpi", 0, "none", "run the ranks of an MPI program as separate copies"},
     [SRUN_JOB_ID] = {"jobid", 0, "ID"},
     [SRUN_UNBUFFERED] = {"unbuffered", 'u'},
     [SRUN_CPU_BIND] = {"cpu-bind", 0, "HOW", .alias = "cpu_bind"},
@@ -23,8 +23,9 @@ static struct flag flags[SRUN_OPTION_COUNT] = {
 static const struct usage usage = {
     .command = "srun",
     .synopsis = "[OPTIONS] COMMAND [ARGS...]",
-    .summary = "Inside a job, start its ranks and exit with the highest of their exit codes.\n"
-               "Outside one, run the command as a job, as 'gpool run' does.",
+    .summary =
+        "Inside a job, start the command's ranks and exit with the highest of their exit codes.\n"
+        "Outside one, run the command as a job, as 'gpool run' does.",
     .example = "srun --gres=gpu:1 --pty bash",
     .flags = flags,
     .flag_count = SRUN_OPTION_COUNT,
@@ -117,9 +118,10 @@ int srun_main(struct context *context, int argc, char **argv)
     struct job_greeting greeting;
 
     memcpy(flags, job_flags, sizeof(job_flags));
-    flags[OPTION_INPUT].help = "who reads standard input: all, none or a rank; or a file (all)";
-    flags[OPTION_WAIT] =
-        (struct flag){"wait", 'W', "SECONDS", "end the other ranks this long after the first"};
+    flags[OPTION_INPUT].help =
+        "who reads standard input: all, none or a rank; or a file (default: all)";
+    flags[OPTION_WAIT] = (struct flag){"wait", 'W', "SECONDS",
+                                       "stop the other ranks this long after the first ends"};
 
     struct operands job = flags_parse(&usage, argc, argv, values, 1, INT32_MAX);
     bool is_in_job = job_greeting_fetch(&context->arena, &greeting);

@@ -76,7 +76,7 @@ bool step_share_take(struct step *step, uint32_t job_cpus, uint32_t cpus, uint32
      */
     while (cores.held < cpus || cards.held < gpus) {
         if (lock_fd < 0 && (lock_fd = take_name("turn", 0)) < 0 && errno != EADDRINUSE)
-            return FAIL(error, "cannot claim a turn: %s", strerror(errno));
+            return FAIL(error, "cannot take the lock that steps share: %s", strerror(errno));
         if (lock_fd >= 0 && !(take_free(&cores, error) && take_free(&cards, error)))
             return false;
         if (cores.held == cpus && cards.held == gpus)

@@ -19,7 +19,7 @@ bool task_client_parse_link(const char *name, enum task_link *link, struct error
     for (*link = TASK_LINK_AUTO; *link < TASK_LINK_COUNT; ++*link)
         if (!name || strcmp(name, task_link_names[*link]) == 0)
             return true;
-    return FAIL(error, "'%s' is no link; name auto, ring, xdp, udp or zmq", name);
+    return FAIL(error, "'%s' is not a link; choose auto, ring, xdp, udp or zmq", name);
 }
 
 struct task_client *task_client_open(const char *service, enum task_link wanted,

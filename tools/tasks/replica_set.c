@@ -101,11 +101,12 @@ static struct task_stream *dial_datagrams(struct replica_set *set, enum task_lin
     size_t count = call->is_on_this_host ? 1 : MIN(task_route->n_addresses, PORT_MOST_ADDRESSES);
 
     if (link == TASK_LINK_XDP && call->is_on_this_host) {
-        error_set(error, "it runs on this host, so its datagrams would pass no interface");
+        error_set(error, "it runs on this host, so xdp has no network interface to use");
         return NULL;
     }
     if (!count) {
-        error_set(error, "its node has no IPv4 address for others, or the grid is on loopback");
+        error_set(error,
+                  "its node has no IPv4 address that others can reach, or the grid is on loopback");
         return NULL;
     }
     for (size_t i = 0; i < count; i++)
@@ -205,11 +206,12 @@ void replica_set_close_route(struct replica_set *set, size_t index, enum route_e
 
     if (route == replica->pending) {
         replica->pending = NULL;
-        note_link_failure(set, replica, route->link,
-                          has_datagrams && end == ROUTE_END_LINK_BROKE
-                              ? "its node answers no datagram; a firewall or NAT may be between"
-                              : "its executor has not taken the connection; it may have too many",
-                          has_datagrams && end == ROUTE_END_LINK_BROKE);
+        note_link_failure(
+            set, replica, route->link,
+            has_datagrams && end == ROUTE_END_LINK_BROKE
+                ? "its node does not answer over UDP; a firewall or NAT may be in the way"
+                : "its executor did not accept the connection; it may have too many",
+            has_datagrams && end == ROUTE_END_LINK_BROKE);
     } else if (route == replica->current) {
         replica->current = NULL;
         replica->load.is_reachable = false;

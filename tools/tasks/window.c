@@ -114,7 +114,7 @@ static int latest_first(const void *a, const void *b)
 
 void window_requeue(struct window *window, struct sent_tasks *sent, bool replica_died)
 {
-    static const char reason[] = "replicas have died of it 3 times, so it is not sent again";
+    static const char reason[] = "it has crashed a replica 3 times, so it is not sent again";
 
     if (replica_died && sent->first_has_begun &&
         ++task_at(window, sent->first)->deaths == MOST_DEATHS)

@@ -27,7 +27,7 @@ enum {
 };
 
 static const struct flag flags[FLAG_COUNT] = {
-    [LISTEN] = {"listen", 0, "HOST:PORT", "where to serve (a free port of loopback)"},
+    [LISTEN] = {"listen", 0, "HOST:PORT", "where to listen (default: a free port on 127.0.0.1)"},
     [NEW_TOKEN] = {"new-token", 0, NULL, "replace the token, so that old links stop working"},
     [JSON] = {"json", 0, NULL, "print the URL, the token and the metrics' URL as JSON"},
 };
@@ -35,9 +35,9 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "gpool web",
     "[--listen HOST:PORT] [--new-token]",
-    "Serve a read-only page with the GPUs, the queue, and the usage and costs that you may see;\n"
-    "and /metrics for Prometheus. It prints its URL, whose token lets anybody look, and runs\n"
-    "until it is stopped.",
+    "Serve a read-only page with the GPUs, the queue, and the usage and costs that you may see.\n"
+    "It also serves /metrics for Prometheus. It prints the page's URL, and runs until it is\n"
+    "stopped. The URL contains a token, and anybody who has it can see the page.",
     "gpool web --listen 127.0.0.1:8080",
     flags,
     FLAG_COUNT};
@@ -80,7 +80,7 @@ static void announce(const struct address *listening, const char *token, bool as
 
     if (!address_is_loopback(listening))
         log_line("warning: this is plain HTTP, so the network can read the page and its token; "
-                 "put it behind TLS, or keep to loopback and use ssh -L");
+                 "put it behind TLS, or listen on 127.0.0.1 and use ssh -L");
     if (as_json)
         json_print(json_pack("{s:s+++, s:s++, s:s}", "url", "http://", place.text,
                              "/?token=", token, "metrics_url", "http://", place.text, "/metrics",

@@ -133,8 +133,9 @@ static void write_jobs(struct buffer *out, const struct view *view)
     VEC_EACH (job, view->jobs)
         if (job->place.section == SECTION_WAITING)
             oldest_us = MIN(oldest_us, job->submitted_us);
-    sample(family_start(out, "longest_wait_seconds", "Of the jobs that wait for their turn."), NULL,
-           (double)(now_us - oldest_us) / (double)SECOND_US);
+    sample(
+        family_start(out, "longest_wait_seconds", "The longest wait so far of a job in the queue."),
+        NULL, (double)(now_us - oldest_us) / (double)SECOND_US);
     family = family_start(out, "user_jobs", "A user's unfinished jobs.");
     VEC_EACH (user, view->users) {
         sample(family, LABELS("user", user->name, "state", "RUNNING"), user->running);

@@ -113,7 +113,8 @@ static void route(struct server *server, struct MHD_Connection *connection, cons
             routes[i].get(server, connection, reply);
             return;
         }
-    refuse(reply, MHD_HTTP_NOT_FOUND, "there are only /, /api/grid, /api/usage and /metrics");
+    refuse(reply, MHD_HTTP_NOT_FOUND,
+           "not found; the routes are /, /api/grid, /api/usage and /metrics");
 }
 
 static enum MHD_Result send_reply(const struct server *server, struct MHD_Connection *connection,

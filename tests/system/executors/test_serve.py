@@ -92,7 +92,7 @@ def test_a_task_that_keeps_crashing_replicas_is_reported(me, link):
     job = serve(me, "crashes", *python("line == '500' and os.abort(); print(line)"))
     done = me.run("map", "crashes", "--link", link, stdin=numbers(0, 1000), status=1)
     assert done.stdout == numbers(0, 500) + "\n" + numbers(501, 1000)
-    assert "line 501 has no result: replicas have died of it 3 times" in done.stderr
+    assert "line 501 has no result: it has crashed a replica 3 times" in done.stderr
     assert me.show(job)["attempts"] == 4, done.stderr
 
 
@@ -169,7 +169,7 @@ def test_wrong_requests_name_their_cause(me, grid):
         (["serve", "a", "--replicas", "257", "--", "cat"], "256"),
         (["serve", "a", "--signal", "B:USR1", "--", "cat"], "leave out B:"),
         (["serve", "a", "--ids", "--native", "--", "cat"], "leave out --native"),
-        (["map", "echo", "--link", "tcp"], "is no link"),
+        (["map", "echo", "--link", "tcp"], "is not a link"),
         (["map", "echo", "--in-flight", 0], "1 to"),
     ]:
         assert cause in me.refused(*args, status=2)

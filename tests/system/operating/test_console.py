@@ -77,7 +77,7 @@ def test_it_works_at_any_size_and_without_colour(busy):
     window.resize(41, 9).shows("# i F r X", "? help")
     window.resize(30, 3).shows("The window is too small")
     window.press("2", "G", "?", "G", "q", "1").resize(80, 24).shows("FRGN▃", "q quit")
-    window.press("?").shows("Help", "search", "TIME is run or waited")
+    window.press("?").shows("Help", "search", "how long it ran or waited")
     window.press("C-c").shows("ended with 0,  echo")
 
 

@@ -175,7 +175,7 @@ def test_the_page_in_chromium(busy, grid, browser):
     shows(".gpu b", ["93%", "idle", "foreign", "reserved", "faulty"])
     shows("#queue td:nth-child(3)",
           ["训练模型", "notebook", NASTY.replace("\x1b", "\\x1b").replace("\n", "\\x0a")])
-    shows("figcaption", ["GPU-hours a day", "Cost a day, CNY"])
+    shows("figcaption", ["GPU-hours per day", "Cost per day, CNY"])
     assert texts("img") == [] and any("alice" in title for title in texts("rect title"))
     browser.find_element("id", "find").send_keys("note")
     shows("#queue td:first-child", ["2"])

@@ -63,11 +63,11 @@ function showUsage(usage) {
   const series = [...sumBy(usage.rows, row => row.user, hours)].sort((a, b) => b[1] - a[1])
     .slice(0, COLOURS.length).map(([name], place) => ({name, colour: COLOURS[place]}));
   const currency = usage.rows[0]?.currency ?? "";
-  const plots = [["GPU-hours a day", "GPU-hours", hours],
-    [`Cost a day${currency && ", " + currency}`, currency, cost]]
+  const plots = [["GPU-hours per day", "GPU-hours", hours],
+    [`Cost per day${currency && ", " + currency}`, currency, cost]]
     .filter(([, , amountOf]) => usage.rows.some(row => amountOf(row) > 0))
     .map(([title, unit, amountOf]) => plot(title, unit, usage, series, amountOf));
 
   show(byId("plots"), plots);
-  byId("usage-note").textContent = plots.length ? "" : "No GPU was used in these days.";
+  byId("usage-note").textContent = plots.length ? "" : "No GPU was used in this period.";
 }
