@@ -24,9 +24,9 @@ enum frame_kind {
     FRAME_FAILURE, /* instead of a result: why there is none */
     FRAME_EXPIRED, /* the access token has expired */
     /* From an executor whose program answers each line with a line: */
-    FRAME_LINE,    /* a result matched by counting lines; only replicas of 0.1.0 send it */
-    FRAME_LOADING, /* the program has not read its first task yet */
-    FRAME_MISCOUNT /* also from 0.1.0: a line too many, so results may be mismatched */
+    FRAME_COUNTED_LINE, /* only from a replica of 0.1.0; the client refuses it, as it may be wrong
+                         */
+    FRAME_LOADING       /* the program has not read its first task yet */
 };
 
 struct frame {

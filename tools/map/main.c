@@ -221,7 +221,6 @@ int main(int argc, char **argv)
     progress_clear(&mapping.progress);
     if (stats && !map_stats_write(stats, mapping.client, mapping.failures) && is_whole)
         is_whole = FAIL(error, "cannot write %s: %s", values[STATS], strerror(errno));
-    is_whole = is_whole && task_client_check_line_counts(mapping.client, error);
     if (!is_whole && !stop_signal)
         log_line("%s", error->text);
     if (mapping.failures > MOST_FAILURES_LOGGED)

@@ -7,8 +7,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define LEAST_QUIET_US (10 * MILLISECOND_US)
-#define MOST_QUIET_US SECOND_US
 /* A step stops dispatching after this much, so that large tasks are not all copied at once. */
 enum {
     MOST_BYTES_PER_STEP = 64 * 1024
@@ -96,10 +94,7 @@ static bool take_frames(struct task_client *client, struct route *route, enum ro
     bool goes_on = true;
 
     for (; goes_on && framer_peek(&route->framer, &frame); framer_skip(&route->framer, &frame)) {
-        if ((frame.kind == FRAME_RESULT || frame.kind == FRAME_LINE ||
-             frame.kind == FRAME_FAILURE) &&
-            sent->count) {
-            replica->counts_lines |= frame.kind == FRAME_LINE;
+        if ((frame.kind == FRAME_RESULT || frame.kind == FRAME_FAILURE) && sent->count) {
             latency_ns = now_ns - window_answer(&client->window, sent, frame.body, frame.size,
                                                 frame.kind == FRAME_FAILURE)
                                       ->sent_ns;
@@ -115,8 +110,8 @@ static bool take_frames(struct task_client *client, struct route *route, enum ro
             replica->load.is_warm = false;
             goes_on = !has_warm_replica(&client->set);
             *end = ROUTE_END_LOADING;
-        } else if (frame.kind == FRAME_MISCOUNT) {
-            client->miscounting_job_id = replica->job_id;
+        } else if (frame.kind == FRAME_COUNTED_LINE) {
+            client->counting_job_id = replica->job_id;
         } else if (frame.kind == FRAME_HELLO && route == replica->pending &&
                    frame.size == HASH_BYTES &&
                    crypto_verify_32((const uint8_t *)frame.body, route->proof.bytes) == 0) {
@@ -193,12 +188,11 @@ bool task_client_step(struct task_client *client, struct error *error)
         replica_set_close_route(set, i, end);
         client->has_progressed = true;
     }
-    if (client->miscounting_job_id)
+    if (client->counting_job_id)
         return FAIL(error,
-                    "replica %" PRIu64
-                    " has printed more lines than it was given tasks, so results "
-                    "may be on the wrong lines; see 'gpool logs %" PRIu64 "'",
-                    client->miscounting_job_id, client->miscounting_job_id);
+                    "replica %" PRIu64 " was started by gpool 0.1.0, which can give a task another "
+                    "task's result; stop the service and serve it again",
+                    client->counting_job_id);
     if (!window_is_unanswered(&client->window) ||
         (!set->wakeup.revents && client->now_ns / 1000 < set->due_us) ||
         replica_set_update(set, client->now_ns / 1000, error))
@@ -234,31 +228,6 @@ bool task_client_wait(struct task_client *client, struct pollfd *own, int64_t un
     if (own)
         poller_watch_fd(&client->poller, own);
     return poller_wait(&client->poller, until_us);
-}
-
-/*
- * If a surplus line was taken for a result, the last real result is still to come. It should take
- * about as long as one task.
- */
-bool task_client_check_line_counts(struct task_client *client, struct error *error)
-{
-    int64_t until_us = 0;
-
-    VEC_EACH (each, client->set.replicas) {
-        const struct replica_load *load = &(*each)->load;
-        int64_t quiet_us =
-            MIN(LEAST_QUIET_US + 2 * balancer_service_ns(load) / 1000, MOST_QUIET_US);
-
-        if ((*each)->counts_lines)
-            until_us = MAX(until_us, load->since_ns / 1000 + quiet_us);
-    }
-    while (task_client_step(client, error)) {
-        if (client->now_ns / 1000 >= until_us)
-            return true;
-        if (task_client_pause(client))
-            task_client_wait(client, NULL, until_us);
-    }
-    return false;
 }
 
 const char *task_client_link(const struct task_client *client)

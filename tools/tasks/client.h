@@ -24,7 +24,7 @@ struct task_client {
     int64_t first_sent_ns;
     uint64_t served[TASK_LINK_COUNT]; /* the number of results, for each link */
     struct histogram histogram;       /* of the tasks' latencies */
-    uint64_t miscounting_job_id;      /* a replica that printed a line too many, or 0 */
+    uint64_t counting_job_id;         /* a replica that has sent FRAME_COUNTED_LINE, or 0 */
 };
 
 /* A NULL name means "auto". */
@@ -46,11 +46,5 @@ bool task_client_pause(struct task_client *client);
  * descriptor of the caller's, and may be NULL. Returns false if a signal handler has run.
  */
 bool task_client_wait(struct task_client *client, struct pollfd *own, int64_t until_us);
-/*
- * Call it after the last result. A replica that release 0.1.0 started pairs results with tasks by
- * counting lines. This waits briefly for a surplus line from such a replica, and fails if one
- * comes.
- */
-bool task_client_check_line_counts(struct task_client *client, struct error *error);
 /* Names the link that brought the most results, or the requested one if there were none. */
 const char *task_client_link(const struct task_client *client);

@@ -26,8 +26,7 @@ struct replica {
     struct replica_load load;
     uint64_t job_id, served;
     uint32_t serial; /* of the job's current attempt */
-    /* `counts_lines` marks a replica of release 0.1.0; see task_client_check_line_counts. */
-    bool is_running, is_of_own_site, counts_lines;
+    bool is_running, is_of_own_site;
     unsigned failed_links; /* a bit for each kind of link that has failed */
     unsigned failures;     /* since a route to it last worked */
     struct error last_error;

@@ -8,9 +8,11 @@ import subprocess
 import pytest
 
 from grid import BUILD, ROOT, is_alive, until
+from services import process, serve
 
 RELEASE = "b9081f1"
-PROGRAMS = ["gpool", "gpool-worker", "gpool-supervisor", "gpool-stager", "gpool-probe"]
+PROGRAMS = ["gpool", "gpool-worker", "gpool-supervisor", "gpool-stager", "gpool-probe",
+            "gpool-replica"]
 
 
 def build_release(source):
@@ -94,3 +96,16 @@ def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(gri
     worker.command[0] = BUILD / "gpool-worker"
     worker.start()
     assert me.ended(job)["exit_code"] == 0 and (grid.work / "ran").exists()
+
+
+def test_an_old_replica_that_pairs_by_counting_gives_no_result(grid, released):
+    me = grid.start_broker()
+    grid.programs, me.program = released, released / "gpool"
+    worker = grid.add_worker("gpu1")
+    job = serve(me, "old", "--", "sed", "-u", "")
+    process(grid, "sed", job)
+    worker.stop()
+    worker.command[0], me.program = BUILD / "gpool-worker", BUILD / "gpool"
+    worker.start()
+    result = me.run("map", "old", stdin="a\nb\n", status=1)
+    assert result.stdout == "" and f"replica {job} was started by gpool 0.1.0" in result.stderr
