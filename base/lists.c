@@ -22,6 +22,14 @@ bool list_next(const char **rest, struct list_item *item)
     return item->len > 0;
 }
 
+void list_write_choice(char *list, size_t size, size_t index, size_t count, const char *name)
+{
+    const char *separator = !index ? "" : index + 1 < count ? ", " : " or ";
+    size_t used = index ? strlen(list) : 0;
+
+    snprintf(list + used, size - used, "%s%s", separator, name);
+}
+
 bool list_item_is(struct list_item item, const char *name)
 {
     return strlen(name) == item.len && strncasecmp(item.text, name, item.len) == 0;

@@ -15,6 +15,11 @@ struct list_item {
  * Takes the next item off `*rest`, or returns false at the end. A comma in brackets does not split.
  */
 bool list_next(const char **rest, struct list_item *item);
+/*
+ * Writes the name at `index`, of `count` in all, into a list like "a, b or c" for a message. Call
+ * it for each index in order, with a `list` that has room for all of them.
+ */
+void list_write_choice(char *list, size_t size, size_t index, size_t count, const char *name);
 bool list_item_is(struct list_item item, const char *name);
 /* Returns whether the list has this name, ignoring case. */
 bool list_has(const char *list, const char *name);

@@ -117,7 +117,7 @@ int srun_main(struct context *context, int argc, char **argv)
     const char *values[SRUN_OPTION_COUNT] = {0}, *own_id = getenv("GPOOL_JOB_ID");
     struct job_greeting greeting;
 
-    memcpy(flags, job_flags, sizeof(job_flags));
+    run_copy_flags(flags);
     flags[OPTION_INPUT].help =
         "who reads standard input: all, none or a rank; or a file (default: all)";
     flags[OPTION_WAIT] = (struct flag){"wait", 'W', "SECONDS",

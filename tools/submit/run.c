@@ -19,6 +19,11 @@
 #include "tools/submit/interactive.h"
 #include "tools/submit/shell.h"
 
+/* These options make sense only for a job that is left in the queue. */
+static const enum job_option for_submit_only[] = {OPTION_ARRAY, OPTION_BATCH, OPTION_JSON,
+                                                  OPTION_WRAP, OPTION_PARSABLE};
+static struct flag run_flags[JOB_OPTION_COUNT];
+
 static const struct usage run_usage = {
     .command = "gpool run",
     .synopsis = "[OPTIONS] -- COMMAND [ARGS...]",
@@ -29,7 +34,7 @@ static const struct usage run_usage = {
                "it ends.\n"
                "For --array and --batch, use 'gpool submit'.",
     .example = "gpool run -G 1 -- python train.py",
-    .flags = job_flags,
+    .flags = run_flags,
     .flag_count = JOB_OPTION_COUNT,
     .stop_at_operand = true,
 };
@@ -196,19 +201,30 @@ void run_choose_terminal(const char **values, struct operands job)
         values[OPTION_PTY] = "";
 }
 
+void run_copy_flags(struct flag *flags)
+{
+    memcpy(flags, job_flags, sizeof(job_flags));
+    for (size_t i = 0; i < ARRAY_LEN(for_submit_only); i++)
+        flags[for_submit_only[i]].help = NULL;
+    flags[OPTION_JSON].help = "with --dry-run: print the request as JSON";
+}
+
 void run_check_options(const struct usage *usage, const char **values)
 {
-    static const enum job_option unsupported[] = {OPTION_ARRAY, OPTION_BATCH, OPTION_JSON,
-                                                  OPTION_WRAP, OPTION_PARSABLE};
+    for (size_t i = 0; i < ARRAY_LEN(for_submit_only); i++) {
+        enum job_option option = for_submit_only[i];
 
-    for (size_t i = 0; i < ARRAY_LEN(unsupported); i++)
-        if (values[unsupported[i]] && !(unsupported[i] == OPTION_JSON && values[OPTION_DRY_RUN]))
-            usage_error(usage, "--%s is for 'gpool submit'", job_flags[unsupported[i]].name);
+        if (values[option] && !(option == OPTION_JSON && values[OPTION_DRY_RUN]))
+            usage_error(usage, "--%s is for 'gpool submit'", job_flags[option].name);
+    }
 }
 
 int command_run(struct context *context, int argc, char **argv)
 {
     const char *values[JOB_OPTION_COUNT] = {0};
+
+    run_copy_flags(run_flags);
+
     struct operands job = flags_parse(&run_usage, argc, argv, values, 1, INT32_MAX);
 
     run_check_options(&run_usage, values);

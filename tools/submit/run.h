@@ -3,6 +3,8 @@
 
 #include "tools/submit/submit.h"
 
+/* Fills `flags` with the job options, and hides from --help those that only submit takes. */
+void run_copy_flags(struct flag *flags);
 /* Exits if an option was given that only `gpool submit` takes. */
 void run_check_options(const struct usage *usage, const char **values);
 /* Makes the file that --input names this process's standard input, and clears that option. */

@@ -1,11 +1,10 @@
 #include "broker/core/queue/policy.h"
 
-#include <assert.h>
 #include <math.h>
-#include <stdio.h>
 #include <strings.h>
 
 #include "base/clock.h"
+#include "base/lists.h"
 #include "broker/core/model/run_times.h"
 #include "broker/core/queue/fair_share.h"
 
@@ -125,14 +124,8 @@ const struct policy *policy_named(const char *name)
 const char *policy_names(void)
 {
     static char list[512];
-    size_t used = 0;
 
-    for (size_t i = 0; i < ARRAY_LEN(policies); i++) {
-        const char *separator = !i ? "" : i + 1 < ARRAY_LEN(policies) ? ", " : " or ";
-
-        used +=
-            (size_t)snprintf(list + used, sizeof(list) - used, "%s%s", separator, policies[i].name);
-        assert(used < sizeof(list));
-    }
+    for (size_t i = 0; i < ARRAY_LEN(policies); i++)
+        list_write_choice(list, sizeof(list), i, ARRAY_LEN(policies), policies[i].name);
     return list;
 }

@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "base/lists.h"
 #include "broker/core/search/evolution.h"
 
 static const struct placement placements[] = {
@@ -23,7 +24,11 @@ const struct placement *placement_named(const char *name)
 
 const char *placement_names(void)
 {
-    return "min-min, qos-min-min, balanced-min-min, ga-adaptive, ga-linear or ga-quantum";
+    static char list[512];
+
+    for (size_t i = 0; i < ARRAY_LEN(placements); i++)
+        list_write_choice(list, sizeof(list), i, ARRAY_LEN(placements), placements[i].name);
+    return list;
 }
 
 bool placement_solve_quickly(const struct placement *placement, const struct time_matrix *matrix,
