@@ -13,9 +13,9 @@ static bool post_file_request(struct filestore *filestore, struct session *sessi
     uint8_t code = payload.len ? payload.data[0] : 0;
     bool writes = code == TRANSFER_HAS || code == TRANSFER_PUT || code == TRANSFER_COMMIT;
     bool reads = code == TRANSFER_GET || code == TRANSFER_VERIFY || code == TRANSFER_FETCHED;
-    bool looks = code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE;
 
-    if (!((writes && access->may_write) || (reads && access->may_read) || looks) ||
+    if (!((writes && access->may_write) || (reads && access->may_read) ||
+          code == TRANSFER_DESCRIBE) ||
         access->unanswered++ >= TRANSFER_MOST_UNANSWERED)
         return false;
 

@@ -191,31 +191,14 @@ static enum transfer_code answer_commit(struct file_request *request)
     return code;
 }
 
-/*
- * Sends the manifest of a job's outputs. A client that sends LOOK rather than DESCRIBE would refuse
- * the newer fields, so they are cleared for it.
- */
-static enum transfer_code answer_look(struct file_request *request, bool with_all_fields)
+/* Sends the manifest of a job's outputs. */
+static enum transfer_code answer_describe(struct file_request *request)
 {
-    struct buffer *reply = &request->reply;
-    struct arena arena = {0};
+    struct path path = bucket_manifest_path(request->bucket, &(struct hash){0});
 
-    if (!file_read(bucket_manifest_path(request->bucket, &(struct hash){0}).text, BULK_MOST_BYTES,
-                   reply, &request->error))
-        return TRANSFER_MISSING;
-
-    FileManifest *manifest = with_all_fields ? NULL
-                                             : codec_unpack(&arena, &file_manifest__descriptor,
-                                                            blob_of(reply->data, reply->len));
-
-    if (manifest) {
-        manifest->written = "";
-        manifest->other_files = manifest->nonce = manifest->copy_is_kept = false;
-        buffer_truncate(reply, 0);
-        codec_append(reply, manifest);
-    }
-    arena_free(&arena);
-    return TRANSFER_DONE;
+    return file_read(path.text, BULK_MOST_BYTES, &request->reply, &request->error)
+               ? TRANSFER_DONE
+               : TRANSFER_MISSING;
 }
 
 static enum transfer_code answer(struct file_request *request, uint8_t code)
@@ -223,8 +206,8 @@ static enum transfer_code answer(struct file_request *request, uint8_t code)
     const struct hash *hash = (const struct hash *)request->body.data;
     bool has_hash = code == TRANSFER_PUT || code == TRANSFER_GET || code == TRANSFER_VERIFY;
 
-    if (code == TRANSFER_LOOK || code == TRANSFER_DESCRIBE)
-        return answer_look(request, code == TRANSFER_DESCRIBE);
+    if (code == TRANSFER_DESCRIBE)
+        return answer_describe(request);
     if (!chunk_store_open(&request->bucket->chunk_store, request->bucket->path, &request->error) ||
         (has_hash && request->body.len < HASH_BYTES &&
          !FAIL(&request->error, "the request is cut short")))

@@ -10,7 +10,6 @@
  *     VERIFY hash           DONE; the file store drops the chunk if it is damaged
  *     COMMIT FileManifest   DONE once all of its chunks are on disk, or MISSING
  *     DESCRIBE              DONE and the signed FileManifest of a job's outputs, or MISSING
- *     LOOK                  as DESCRIBE, with only the fields that release 0.1.0 knows
  *     FETCHED               DONE; the file store may now drop the job's outputs to make room
  *
  * Any request may be answered with FAILED and a message. Many requests are in flight at once, and
@@ -29,9 +28,8 @@ enum transfer_code {
     TRANSFER_GET,
     TRANSFER_VERIFY,
     TRANSFER_COMMIT,
-    TRANSFER_LOOK,
-    TRANSFER_FETCHED,
     TRANSFER_DESCRIBE,
+    TRANSFER_FETCHED,
     TRANSFER_DONE = 128,
     TRANSFER_MISSING,
     TRANSFER_FAILED

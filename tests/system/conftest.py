@@ -33,6 +33,9 @@ def pytest_runtest_protocol(item):
 
 
 def pytest_collection_modifyitems(items):
+    for item in items:
+        if "needs_namespaces" in item.fixturenames and item.path.parent.name != "privileged":
+            raise pytest.UsageError(f"{item.nodeid} makes namespaces; move it to privileged/")
     items.sort(key=lambda item: not item.get_closest_marker("early"))
 
 
