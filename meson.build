@@ -56,7 +56,7 @@ commands += executable('gpool-broker', 'broker/main.c', sodium_malloc,
   dependencies: [broker, zmq], install: true)
 commands += executable('gpool-worker', 'worker/main.c', dependencies: [worker, zmq], install: true)
 commands += executable('gpool', 'tools/gpool/main.c',
-  dependencies: [tools_gpool, client_libraries], install: true)
+  dependencies: [client_libraries, tools_gpool], install: true)
 
 executable('gpool-gateway', 'worker/libexec/gateway/main.c',
   dependencies: libexec_gateway, kwargs: in_libexec)
@@ -86,7 +86,7 @@ executable('gpool-hook', 'tools/hook/main.c', dependencies: [tools_hook, zmq], k
 executable('echo-executor', 'tools/lib/echo_executor.c',
   dependencies: [tools_lib, zmq], kwargs: in_libexec)
 executable('gpool-slurm', 'tools/slurm/main.c',
-  dependencies: [tools_slurm, client_libraries], kwargs: in_libexec)
+  dependencies: [client_libraries, tools_slurm], kwargs: in_libexec)
 front_ends = ['sacct', 'sacctmgr', 'sbatch', 'scancel', 'scontrol', 'sinfo', 'squeue', 'srun']
 foreach name : front_ends
   install_symlink(name, pointing_to: '../gpool-slurm', install_dir: 'libexec/gpool/slurm')

@@ -18,6 +18,7 @@ subdir('web')
 
 # `gpool` starts for every command, and loading shared libraries would be half of its time.
 # So it carries its own copies, where the system has them and they link.
+# A program must name client_libraries first, or the linker meets the shared ones before these.
 static_libraries = ['-static-libgcc', '-Wl,--gc-sections']
 foreach name : ['zmq', 'stdc++', 'bsd', 'md', 'sodium', 'protobuf-c', 'jansson', 'zstd']
   static_libraries += '-l:lib@0@.a'.format(name)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from grid import User
+from grid import BUILD, User
 from terminal import Terminal
 
 # Ctrl-T shows the line as completion has left it, and clears it.
@@ -96,3 +96,13 @@ def test_setup_refuses_before_it_changes_anything(grid, me):
     assert "not a token" in me.refused("setup", "worker", "rubbish")
     assert "quote" in me.refused("setup", "worker", token, "--name", "it's", status=2)
     assert "always in" in me.refused("setup", "worker", token, "--state", grid.work, status=2)
+
+
+@pytest.mark.parametrize("program", ["gpool", "gpool-slurm"])
+def test_a_client_with_its_own_libzmq_loads_no_other_library_either(program):
+    """Each shared library adds to the time of every command."""
+    needed = re.findall(r"\[lib([\w-]+)\.so", subprocess.check_output(
+        ["readelf", "--dynamic", BUILD / program], text=True))
+    if "zmq" in needed:
+        pytest.skip("needs a build with static_client")
+    assert needed == ["c"]
