@@ -38,9 +38,20 @@ static bool is_string_list(blob list)
 }
 
 /* An unknown field may be a limit of a later release, and the job must not run without it. */
+static bool has_only_known_fields(const LaunchSpec *spec)
+{
+    for (size_t i = 0; i < spec->n_soft_limits; i++)
+        if (spec->soft_limits[i]->base.n_unknown_fields)
+            return false;
+    for (size_t i = 0; i < spec->n_allowed_devices; i++)
+        if (spec->allowed_devices[i]->base.n_unknown_fields)
+            return false;
+    return !spec->base.n_unknown_fields;
+}
+
 static bool is_understood(const LaunchSpec *spec)
 {
-    return !spec->base.n_unknown_fields && is_string_list(spec->arguments) &&
+    return has_only_known_fields(spec) && is_string_list(spec->arguments) &&
            is_string_list(spec->environment) &&
            (!spec->sandbox.len || spec->sandbox.len == sizeof(struct sandbox_request));
 }
