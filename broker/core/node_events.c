@@ -116,12 +116,12 @@ static int64_t surely_stopped_us(const struct run *run)
 
 static void reindex_leases(struct core *core, struct node *node)
 {
-    const struct run *run;
+    const struct allocation *allocation;
 
     tree_remove(&core->leases, &node->in_leases);
     node->lease_due_us = NEVER_US;
-    DL_FOREACH (node->reachable ? NULL : node->runs, run)
-        node->lease_due_us = MIN(node->lease_due_us, surely_stopped_us(run));
+    DL_FOREACH (node->reachable ? NULL : node->allocations, allocation)
+        node->lease_due_us = MIN(node->lease_due_us, surely_stopped_us(allocation->run));
     if (node->lease_due_us != NEVER_US)
         tree_insert(&core->leases, &node->in_leases, nodes_by_lease);
 }
@@ -137,15 +137,15 @@ void core_expire_leases(struct core *core, int64_t now_us, int64_t steady_us)
 {
     while (core_next_lease_us(core) <= steady_us) {
         struct node *node = CONTAINER_OF(tree_first(&core->leases), struct node, in_leases);
-        struct run *run, *next;
+        const struct allocation *allocation, *next;
 
-        DL_FOREACH_SAFE (node->runs, run, next)
-            if (surely_stopped_us(run) <= steady_us)
-                job_end_without_outcome(core, run->job, "the broker",
-                                        arena_printf(&core->effects_arena,
-                                                     "node %s was unreachable for %s", node->name,
-                                                     format_duration(run->record->lease_s).text),
-                                        now_us);
+        DL_FOREACH_SAFE (node->allocations, allocation, next)
+            if (surely_stopped_us(allocation->run) <= steady_us)
+                job_end_without_outcome(
+                    core, allocation->run->job, "the broker",
+                    arena_printf(&core->effects_arena, "node %s was unreachable for %s", node->name,
+                                 format_duration(allocation->run->record->lease_s).text),
+                    now_us);
         reindex_leases(core, node);
     }
 }
@@ -155,7 +155,7 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
 {
     struct node *node = cluster_node(&core->cluster, id);
     NodeRecord record = *node->record;
-    struct run *run, *next;
+    const struct allocation *allocation, *next;
 
     node->unexpected_attempts.len = 0;
     for (size_t i = 0; i < held_count; i++)
@@ -170,7 +170,8 @@ void core_node_arrived(struct core *core, uint32_t id, AttemptId *const *held, s
         record.epoch = core->epoch;
         save_record(core, node, &record);
     }
-    DL_FOREACH_SAFE (node->runs, run, next) {
+    DL_FOREACH_SAFE (node->allocations, allocation, next) {
+        struct run *run = allocation->run;
         bool listed = run_is_listed(run, held, held_count);
 
         if (!listed && !run->job->max_attempts) {
@@ -200,7 +201,7 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
     if (core->queue.waiting)
         core->startup_grace_until_us = now_us + STARTUP_GRACE_US;
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
-        struct run *run;
+        const struct allocation *allocation;
 
         if (node->reachable)
             continue;
@@ -209,7 +210,9 @@ void core_await_nodes(struct core *core, int64_t now_us, int64_t steady_us)
         /*
          * Heartbeats are not saved, so until the next one its jobs count as having run throughout.
          */
-        DL_FOREACH (node->runs, run) {
+        DL_FOREACH (node->allocations, allocation) {
+            struct run *run = allocation->run;
+
             run->ran_us = MAX(attempt_elapsed_us(run->record, now_us), 0);
             run->measured_us = now_us;
         }
@@ -237,8 +240,8 @@ void core_lose_node(struct core *core, uint32_t id, const char *actor, int64_t n
 
     record.lost_by = (char *)actor;
     save_record(core, node, &record);
-    while (node->runs)
-        job_end_without_outcome(core, node->runs->job, actor, reason, now_us);
+    while (node->allocations)
+        job_end_without_outcome(core, node->allocations->run->job, actor, reason, now_us);
     reindex_leases(core, node);
     node_mark_reconciled(core, node);
 }
@@ -249,12 +252,14 @@ void core_revoke_node(struct core *core, uint32_t id, const char *actor, int64_t
     NodeRecord record = *node->record;
     const char *reason =
         arena_printf(&core->effects_arena, "node %s was revoked by %s", node->name, actor);
-    struct run *run, *next;
+    const struct allocation *allocation, *next;
 
     record.lost_by = (char *)actor;
     record.revoked = true;
     save_record(core, node, &record);
-    DL_FOREACH_SAFE (node->runs, run, next) {
+    DL_FOREACH_SAFE (node->allocations, allocation, next) {
+        struct run *run = allocation->run;
+
         if (run->record->lease_s)
             continue;
         /* Without a lease there is no time by which it has stopped, so it must not run again. */

@@ -162,14 +162,14 @@ const Reservation *core_reservation(const struct core *core, size_t index)
 
 uint64_t core_count_overlapping_jobs(const struct core *core, const Reservation *reservation)
 {
-    const struct run *run;
+    const struct allocation *allocation;
     uint64_t count = 0;
 
     for (size_t i = 0; i < reservation->n_nodes; i++)
-        DL_FOREACH (core_node(core, reservation->nodes[i]->node_id)->runs, run)
-            count += run->limit_us > reservation->start_us &&
+        DL_FOREACH (core_node(core, reservation->nodes[i]->node_id)->allocations, allocation)
+            count += allocation->run->limit_us > reservation->start_us &&
                      !rules_list_admits(core->rules, reservation->users,
-                                        run->job->submission->user->name);
+                                        allocation->run->job->submission->user->name);
     return count;
 }
 

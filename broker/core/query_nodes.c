@@ -114,7 +114,7 @@ static void fill_nodes(const struct listing *listing, void *out)
 
         ARENA_NEW(listing->arena, NodeInfo, info, NODE_INFO__INIT);
         struct vacancy vacancy = vacancy_on(listing, node);
-        const struct run *run;
+        const struct allocation *allocation;
 
         info->name = (char *)node->name;
         info->site = node->site->name;
@@ -130,7 +130,7 @@ static void fill_nodes(const struct listing *listing, void *out)
             info->access = arena_copy(listing->arena, &vacancy.access, sizeof(Access));
         info->free_cpus = (uint32_t)MAX(node->free_cpus, 0);
         info->free_mem_mib = (uint64_t)MAX(node->free_mem_mib, 0);
-        DL_COUNT(node->runs, run, info->jobs);
+        DL_COUNT(node->allocations, allocation, info->jobs);
         list->nodes[list->n_nodes++] = info;
     }
 }

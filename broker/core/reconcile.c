@@ -121,13 +121,13 @@ void core_reconcile(struct core *core, uint32_t node_id, const AttemptReport *re
 void core_reconcile_held(struct core *core, uint32_t node_id, AttemptId *const *held,
                          size_t held_count, int64_t now_us)
 {
-    struct run *run, *next;
+    const struct allocation *allocation, *next;
 
     /*
      * These jobs are not sent again, since one may have been started on another node after the
      * backup.
      */
-    DL_FOREACH_SAFE (cluster_node(&core->cluster, node_id)->runs, run, next)
-        if (!run_is_listed(run, held, held_count))
-            job_undo_start(core, run->job, now_us);
+    DL_FOREACH_SAFE (cluster_node(&core->cluster, node_id)->allocations, allocation, next)
+        if (!run_is_listed(allocation->run, held, held_count))
+            job_undo_start(core, allocation->run->job, now_us);
 }

@@ -96,10 +96,10 @@ void check_broker(void)
     check_limits();
     TREE_EACH (node, &world.broker->core->cluster.nodes, struct node, in_cluster) {
         int64_t cpus = node->inventory->cpus;
-        const struct run *run;
+        const struct allocation *allocation;
 
-        DL_FOREACH (node->runs, run)
-            cpus -= run->record->cpus;
+        DL_FOREACH (node->allocations, allocation)
+            cpus -= allocation->run->record->cpus;
         if (cpus != node->free_cpus || node_free_gpus(node) < 0)
             violation("the broker's count of what is free on %s is wrong", node->name);
     }

@@ -118,16 +118,16 @@ static void drain_or_resume(struct machine *machine)
 static void declare_lost(struct machine *machine)
 {
     const struct node *node = node_of(machine);
-    const struct run *run;
+    const struct allocation *allocation;
 
     if (!node || node->reachable || world.broker->core->unreconciled_nodes)
         return;
-    DL_FOREACH (node->runs, run)
-        if (machine->powered && run->job->attempts < run->job->max_attempts)
+    DL_FOREACH (node->allocations, allocation)
+        if (machine->powered && allocation->run->job->attempts < allocation->run->job->max_attempts)
             return;
-    DL_FOREACH (node->runs, run)
+    DL_FOREACH (node->allocations, allocation)
         for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
-            task->was_declared_lost |= task->id == run->job->id || !task->id;
+            task->was_declared_lost |= task->id == allocation->run->job->id || !task->id;
     log_line("node %s is declared lost", node->name);
     count_event("nodes declared lost");
     core_lose_node(world.broker->core, node->id, "operator", clock_wall_us());

@@ -241,16 +241,16 @@ static void check_borrower(const struct run *run)
 {
     const struct resource_request *request = run->job->request;
     const struct loan *loan = site_loan(run->node->site, request->origin);
-    const struct run *other;
+    const struct allocation *allocation;
     int64_t gpus = 0;
 
     cr_assert(loan);
 
     const Loan *terms = loan->terms;
 
-    DL_FOREACH (run->node->runs, other)
-        gpus += other->job->request->origin == request->origin
-                    ? whole_gpus(run_holds(other).milligpus)
+    DL_FOREACH (run->node->allocations, allocation)
+        gpus += allocation->run->job->request->origin == request->origin
+                    ? whole_gpus(run_holds(allocation->run).milligpus)
                     : 0;
     cr_assert(!terms->gpus || gpus <= terms->gpus);
     cr_assert(gpu_model_matches(terms->gpu_model, run->record->gpu_model) &&
@@ -265,7 +265,7 @@ static void check_borrower(const struct run *run)
 static void check_first_owner(const struct node *node)
 {
     const struct job *first = NULL;
-    const struct run *run;
+    const struct allocation *allocation;
     int64_t gpus = 4;
 
     for (uint64_t id = 1; node->site->waiting == 1 && id < sim.records.len; id++) {
@@ -273,10 +273,11 @@ static void check_first_owner(const struct node *node)
 
         first = job && !job->run && job->request->origin == node->site ? job : first;
     }
-    DL_FOREACH (node->runs, run)
-        gpus -= run_is_borrowed(run) && run->job->request->wanted->preemptible
-                    ? 0
-                    : whole_gpus(run_holds(run).milligpus);
+    DL_FOREACH (node->allocations, allocation)
+        gpus -=
+            run_is_borrowed(allocation->run) && allocation->run->job->request->wanted->preemptible
+                ? 0
+                : whole_gpus(run_holds(allocation->run).milligpus);
     if (first && first->request->wanted->gpus <= gpus)
         cr_assert(preempt_is_under_way(sim.core, first), "job %d", (int)first->id);
 }
@@ -299,7 +300,7 @@ Test(lending, under_any_load_the_terms_hold_owners_come_first_and_all_ends)
 {
     size_t borrowed = 0, preempted = 0;
     Loan loans[3][2];
-    const struct run *run;
+    const struct allocation *allocation;
 
     for (uint64_t first_seed = 0; first_seed < 150; first_seed++) {
         uint64_t seed = first_seed;
@@ -319,7 +320,9 @@ Test(lending, under_any_load_the_terms_hold_owners_come_first_and_all_ends)
             sim_advance(&sim, 0);
             TREE_EACH (node, &sim.core->cluster.nodes, struct node, in_cluster) {
                 check_first_owner(node);
-                DL_FOREACH (node->runs, run) {
+                DL_FOREACH (node->allocations, allocation) {
+                    const struct run *run = allocation->run;
+
                     if (run_is_borrowed(run))
                         check_borrower(run);
                     borrowed += run_is_borrowed(run);

@@ -291,7 +291,7 @@ Test(plans, whatever_fails_every_job_ends_and_none_waits_on_an_idle_grid)
                           !cluster_node(&sim.core->cluster, 2)->open,
                       "seed %d", (int)first);
             idle_rounds += sim.core->queue.waiting && cluster_node(&sim.core->cluster, 2)->open &&
-                           !cluster_node(&sim.core->cluster, 2)->runs;
+                           !cluster_node(&sim.core->cluster, 2)->allocations;
         }
         core_set_drain(sim.core, 1, NULL, "", sim.now_us);
         core_set_drain(sim.core, 2, NULL, "", sim.now_us);

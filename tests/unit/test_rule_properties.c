@@ -77,10 +77,11 @@ static bool end_some(uint64_t *seed)
 static void check_limits_and_reservation(void)
 {
     int64_t gpus[USERS + 1] = {0}, outsiders_gpus = 0;
-    const struct run *run;
+    const struct allocation *allocation;
 
     TREE_EACH (node, &sim.core->cluster.nodes, struct node, in_cluster) {
-        DL_FOREACH (node->runs, run) {
+        DL_FOREACH (node->allocations, allocation) {
+            const struct run *run = allocation->run;
             uint32_t user = run->job->submission->user->id;
 
             gpus[user] +=

@@ -51,11 +51,11 @@ void handle_control_node(const struct request *request)
     const struct node *node =
         worker && !worker->status ? core_node(broker->core, worker->id) : NULL;
     const char *warning = NULL;
-    const struct run *run;
+    const struct allocation *allocation;
     struct error error;
     uint64_t jobs;
 
-    DL_COUNT(node ? node->runs : NULL, run, jobs);
+    DL_COUNT(node ? node->allocations : NULL, allocation, jobs);
     if (!node)
         error_set(&error, "site %s has no node '%s'; see 'gpool nodes'", session->principal->site,
                   control->node);

@@ -381,15 +381,17 @@ static int64_t after_work_ahead_us(const struct inquiry *inquiry)
 {
     bool wants_gpus = inquiry->job->request->wanted->gpus;
     double work = inquiry->work_ahead, capacity = 0;
-    const struct run *run;
+    const struct allocation *allocation;
 
     VEC_EACH (candidate, inquiry->job->request->candidates) {
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
             capacity += wants_gpus ? (double)gpu_group_usable(group).milligpus
                                    : 100.0 * group->node->inventory->cpus;
-            DL_FOREACH (group->node->runs, run) {
-                double weight = wants_gpus ? (double)run_holds_in(run, group).milligpus
-                                           : 100.0 * (double)run_holds_in(run, group).cpus;
+            DL_FOREACH (group->node->allocations, allocation) {
+                const struct run *run = allocation->run;
+                double weight = wants_gpus
+                                    ? (double)allocation_amount_in(allocation, group).milligpus
+                                    : 100.0 * (double)allocation_amount_in(allocation, group).cpus;
 
                 if (run->limit_us == NEVER_US)
                     capacity -= weight;

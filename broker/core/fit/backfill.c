@@ -19,11 +19,11 @@ static struct amount growth_by(const struct fit_query *query, const struct node 
                                int64_t time_us)
 {
     struct amount growth = {0};
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (query->headroom ? node->runs : NULL, run)
-        if (run_is_over(run, query->now_us, time_us))
-            growth = amount_plus(growth, headroom_growth(query, run, node));
+    DL_FOREACH (query->headroom ? node->allocations : NULL, allocation)
+        if (run_is_over(allocation->run, query->now_us, time_us))
+            growth = amount_plus(growth, headroom_growth(query, allocation));
     return growth;
 }
 
@@ -34,11 +34,11 @@ static struct amount free_at(const struct fit_query *query, const struct gpu_gro
     struct amount available =
         amount_minus(gpu_group_free(group),
                      fit_must_leave(query, group, time_us, growth_by(query, group->node, time_us)));
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (group->node->runs, run)
-        if (run_is_over(run, query->now_us, time_us))
-            available = amount_plus(available, run_holds_in(run, group));
+    DL_FOREACH (group->node->allocations, allocation)
+        if (run_is_over(allocation->run, query->now_us, time_us))
+            available = amount_plus(available, allocation_amount_in(allocation, group));
     return available;
 }
 
@@ -55,12 +55,12 @@ static struct earliest_start earliest_start_in(const struct fit_query *query,
 {
     struct amount need = request_least(query->request, group);
     struct earliest_start earliest = {group, NEVER_US};
-    const struct run *run;
+    const struct allocation *allocation;
 
     /* The job may fit already, if only another job's hold keeps it out. */
     try_start(query, &earliest, need, now_us);
-    DL_FOREACH (group->node->runs, run)
-        try_start(query, &earliest, need, run_end_us(run, now_us));
+    DL_FOREACH (group->node->allocations, allocation)
+        try_start(query, &earliest, need, run_end_us(allocation->run, now_us));
     VEC_EACH (reserved, group->node->reservations)
         try_start(query, &earliest, need, MAX(reserved->reservation->end_us, now_us));
     earliest.surplus =

@@ -41,30 +41,26 @@ struct amount headroom_when_empty(const struct fit_query *query, const struct gp
     return headroom_in_whole_units(on_empty_node(query, group));
 }
 
-struct amount headroom_growth(const struct fit_query *query, const struct run *run,
-                              const struct node *node)
+struct amount headroom_growth(const struct fit_query *query, const struct allocation *allocation)
 {
-    const struct allocation *here = run_allocation_on(run, node);
-
-    if (query->headroom == HEADROOM_NONE || !here->amount.milligpus)
+    if (query->headroom == HEADROOM_NONE || !allocation->amount.milligpus)
         return (struct amount){0};
-    return amount_plus(headroom_of(here->group, here->amount.milligpus),
-                       headroom_taken_by_overtaker(query->waits_since_us, run, node));
+    return amount_plus(headroom_of(allocation->group, allocation->amount.milligpus),
+                       headroom_taken_by_overtaker(query->waits_since_us, allocation));
 }
 
 struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth)
 {
     struct amount left = on_empty_node(query, group);
-    const struct run *run;
+    const struct allocation *allocation;
 
     if (!left.cpus)
         return (struct amount){0};
     left = amount_minus(amount_plus(left, growth),
                         headroom_for_gpus(group->node, gpu_group_allocated));
-    DL_FOREACH (group->node->runs, run)
-        left = amount_minus(left,
-                            headroom_taken_by_overtaker(query->waits_since_us, run, group->node));
+    DL_FOREACH (group->node->allocations, allocation)
+        left = amount_minus(left, headroom_taken_by_overtaker(query->waits_since_us, allocation));
     return headroom_in_whole_units(left);
 }
 

@@ -11,11 +11,10 @@
 #include "broker/core/fit/fit_query.h"
 
 /*
- * The headroom grows when a job with GPUs ends. This returns by how much for one run, in
- * thousandths of a core and of a MiB. Callers add these up and pass the sum as `growth`.
+ * The headroom grows when a job with GPUs ends. This returns by how much for one allocation,
+ * in thousandths of a core and of a MiB. Callers add these up and pass the sum as `growth`.
  */
-struct amount headroom_growth(const struct fit_query *query, const struct run *run,
-                              const struct node *node);
+struct amount headroom_growth(const struct fit_query *query, const struct allocation *allocation);
 /* Returns the headroom that the job must leave on the group's node. */
 struct amount headroom_to_leave(const struct fit_query *query, const struct gpu_group *group,
                                 struct amount growth);

@@ -57,16 +57,16 @@ enum denial lending_denies_group(const struct fit_query *query, const struct gpu
 int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group *group)
 {
     const struct candidate *candidate = request_candidate(query->request, group->gpu_type);
-    const struct run *run;
+    const struct allocation *allocation;
 
     if (!query->user || !candidate->loan || !candidate->loan->terms->gpus)
         return NODE_MOST_GPUS;
 
     int64_t left = candidate->loan->terms->gpus;
 
-    DL_FOREACH (group->node->runs, run)
-        if (run->job->request->origin == query->request->origin)
-            left -= (int64_t)run->record->n_gpu_uuids;
+    DL_FOREACH (group->node->allocations, allocation)
+        if (allocation->run->job->request->origin == query->request->origin)
+            left -= (int64_t)allocation->run->record->n_gpu_uuids;
     return left;
 }
 

@@ -43,11 +43,11 @@ static int64_t unreserved_gpus(const struct gpu_group *group, const Reservation 
 static int64_t surely_free_gpus(const struct gpu_group *group, const Reservation *wanted)
 {
     int64_t gpus = unreserved_gpus(group, wanted) - whole_gpus(group->foreign_milligpus);
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (group->node->runs, run)
-        if (run->limit_us > wanted->start_us)
-            gpus -= whole_gpus(run_holds_in(run, group).milligpus);
+    DL_FOREACH (group->node->allocations, allocation)
+        if (allocation->run->limit_us > wanted->start_us)
+            gpus -= whole_gpus(allocation_amount_in(allocation, group).milligpus);
     return group->node->open ? gpus : -1;
 }
 

@@ -73,18 +73,18 @@ static struct amount unused_amount(const struct fit_query *query, const struct g
                                    reserved_list *all, int64_t time_us, enum share share)
 {
     struct amount sum = {0};
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (all->len ? group->node->runs : NULL, run) {
-        const struct allocation *here = run_allocation_on(run, group->node);
-        int64_t left = whole_gpus(here->amount.milligpus);
+    DL_FOREACH (all->len ? group->node->allocations : NULL, allocation) {
+        const struct run *run = allocation->run;
+        int64_t left = whole_gpus(allocation->amount.milligpus);
 
         if (run_is_over(run, query->now_us, time_us))
             continue;
         VEC_EACH (each, *all) {
             int64_t used = MIN(each->gpus, left);
 
-            if (used && is_of_group(each->reserved->part, here->group) &&
+            if (used && is_of_group(each->reserved->part, allocation->group) &&
                 admits(each->reserved->reservation, query, run->job->submission->user)) {
                 each->gpus -= used;
                 left -= used;

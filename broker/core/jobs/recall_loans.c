@@ -30,7 +30,7 @@ static const char *cause_to_stop(struct core *core, const struct run *run)
 
 static void apply_loans(struct core *core, int64_t now_us)
 {
-    struct run *run;
+    const struct allocation *allocation;
 
     core->loans_due_us = NEVER_US;
     core->cluster.sites.loans_reviewed_us = now_us;
@@ -41,7 +41,8 @@ static void apply_loans(struct core *core, int64_t now_us)
         }
     }
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
-        DL_FOREACH (node->runs, run) {
+        DL_FOREACH (node->allocations, allocation) {
+            struct run *run = allocation->run;
             const char *cause =
                 run_is_borrowed(run) && run->state == RUN_RUNNING ? cause_to_stop(core, run) : NULL;
 

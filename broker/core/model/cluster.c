@@ -188,21 +188,21 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
     if (!node)
         node = node_add(cluster, id);
 
-    struct run *runs = node->runs, *run, *next;
+    struct allocation *allocations = node->allocations, *allocation, *next;
     /* The arguments may point into the old arena, so it is freed last. */
     struct arena before = node->arena;
 
     count_in_partitions(cluster, node, -1);
     node_clear_groups(node);
-    node->runs = NULL;
+    node->allocations = NULL;
     node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
     node->site = sites_get(&cluster->sites, site);
     node_build(cluster, node, inventory);
     count_in_partitions(cluster, node, 1);
     arena_free(&before);
-    DL_FOREACH_SAFE (runs, run, next)
-        run_attach(run);
+    DL_FOREACH_SAFE (allocations, allocation, next)
+        allocation_attach(allocation);
     cluster_review_node(cluster, node);
     return node;
 }

@@ -67,10 +67,10 @@ void gpu_group_unindex(struct gpu_group *group)
 void node_reindex(struct node *node)
 {
     int64_t due_us = NEVER_US;
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (node->runs, run)
-        due_us = MIN(due_us, run->expected_end_us);
+    DL_FOREACH (node->allocations, allocation)
+        due_us = MIN(due_us, allocation->run->expected_end_us);
     for (struct gpu_group *group = node->groups; group < node->groups + node->gpu_group_count;
          group++) {
         gpu_group_unindex(group);

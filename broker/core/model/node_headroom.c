@@ -46,17 +46,18 @@ struct amount headroom_for_gpus(const struct node *node,
     return sum;
 }
 
-struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run,
-                                          const struct node *node)
+struct amount headroom_taken_by_overtaker(int64_t since_us, const struct allocation *allocation)
 {
-    const struct allocation *here = run_allocation_on(run, node);
+    const struct run *run = allocation->run;
 
-    if (!here->amount.milligpus || run->record->started_us < since_us)
+    if (!allocation->amount.milligpus || run->record->started_us < since_us)
         return (struct amount){0};
 
     const Resources *wanted = run->job->request->wanted;
-    struct amount taken = {0, here->amount.cpus * THOUSAND, here->amount.mem_mib * THOUSAND};
-    struct amount beyond = amount_minus(taken, headroom_of(here->group, here->amount.milligpus));
+    struct amount taken = {0, allocation->amount.cpus * THOUSAND,
+                           allocation->amount.mem_mib * THOUSAND};
+    struct amount beyond =
+        amount_minus(taken, headroom_of(allocation->group, allocation->amount.milligpus));
 
     return (struct amount){0, wanted->cpus || wanted->all_cpus ? MAX(beyond.cpus, 0) : 0,
                            wanted->mem_mib || wanted->all_mem ? MAX(beyond.mem_mib, 0) : 0};
@@ -65,9 +66,9 @@ struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *ru
 int64_t headroom_least_cpus(const struct node *node)
 {
     struct amount left = headroom_for_gpus(node, gpu_group_free);
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (left.cpus > 0 ? node->runs : NULL, run)
-        left = amount_minus(left, headroom_taken_by_overtaker(INT64_MIN, run, node));
+    DL_FOREACH (left.cpus > 0 ? node->allocations : NULL, allocation)
+        left = amount_minus(left, headroom_taken_by_overtaker(INT64_MIN, allocation));
     return headroom_in_whole_units(left).cpus;
 }

@@ -20,11 +20,11 @@ struct amount headroom_of(const struct gpu_group *group, int64_t milligpus);
 struct amount headroom_for_gpus(const struct node *node,
                                 struct amount (*counted)(const struct gpu_group *group));
 /*
- * Returns what a run that started at or after `since_us` holds on the node beyond the headroom of
- * its own GPUs. Default sizes never come out of other GPUs' headroom, so only explicit ones count.
+ * Returns what the allocation holds beyond the headroom of its own GPUs, or nothing if its run
+ * started before `since_us`. Default sizes never come out of other GPUs' headroom, so only explicit
+ * ones count.
  */
-struct amount headroom_taken_by_overtaker(int64_t since_us, const struct run *run,
-                                          const struct node *node);
+struct amount headroom_taken_by_overtaker(int64_t since_us, const struct allocation *allocation);
 /* Converts to whole cores and MiB, rounding down. A negative amount gives 0. */
 struct amount headroom_in_whole_units(struct amount thousandths);
 /* Returns the fewest whole cores that a job must leave now, if it leaves headroom for all GPUs. */

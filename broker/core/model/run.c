@@ -57,11 +57,11 @@ static int64_t counted_milligpus(const struct device *device)
     return device->foreign ? 0 : WHOLE_GPU;
 }
 
-static void take_device(struct run *run, struct allocation *allocation, struct device *device)
+static void take_device(struct allocation *allocation, struct device *device)
 {
     assert(!device->used_milligpus);
     device->used_milligpus += WHOLE_GPU;
-    VEC_PUSH(device->runs, run);
+    VEC_PUSH(device->runs, allocation->run);
     device->group->free_milligpus -= counted_milligpus(device);
     allocation->group = device->group;
     allocation->amount.milligpus += counted_milligpus(device);
@@ -77,21 +77,23 @@ static void release_device(const struct run *run, struct device *device)
     device->group->free_milligpus += counted_milligpus(device);
 }
 
-void run_attach(struct run *run)
+void allocation_attach(struct allocation *allocation)
 {
-    const JobRecord *record = run->record;
-    struct allocation *allocation = &run->allocations[0];
+    const JobRecord *record = allocation->run->record;
+    struct node *node = allocation->node;
     struct amount host = {0, record->cpus, (int64_t)record->mem_mib};
 
-    *allocation = (struct allocation){run->node, &run->node->groups[0], host, allocation->devices};
+    allocation->group = &node->groups[0];
+    allocation->amount = host;
+    allocation->device_count = 0;
     for (size_t i = 0; i < record->n_gpu_uuids; i++) {
-        struct device *device = node_device(run->node, record->gpu_uuids[i]);
+        struct device *device = node_device(node, record->gpu_uuids[i]);
 
         /* The GPU may have disappeared or become faulty since the dispatch. */
         if (device && device->group)
-            take_device(run, allocation, device);
+            take_device(allocation, device);
     }
-    DL_APPEND(run->node->runs, run);
+    DL_APPEND(node->allocations, allocation);
     gpu_group_take(allocation->group, host);
 }
 
@@ -105,21 +107,23 @@ struct run *run_create(struct job *job, struct node *node, const JobRecord *reco
     run->record = codec_clone(&run->arena, record);
     run->allocation_count = 1;
     run->allocations = ARENA_ARRAY(&run->arena, struct allocation, run->allocation_count);
-    run->allocations[0].devices = ARENA_ARRAY(&run->arena, struct device *, record->n_gpu_uuids);
+    run->allocations[0] = (struct allocation){
+        node, .devices = ARENA_ARRAY(&run->arena, struct device *, record->n_gpu_uuids),
+        .run = run};
     run->limit_us = limit_us;
     run->expected_end_us = MIN(limit_us, expected_end_us);
     run->counted_from_us = record->started_us;
     derive_state(run);
-    run_attach(run);
+    allocation_attach(&run->allocations[0]);
     return run;
 }
 
 void run_destroy(struct run *run)
 {
-    DL_DELETE(run->node->runs, run);
     for (size_t i = 0; i < run->allocation_count; i++) {
-        const struct allocation *each = &run->allocations[i];
+        struct allocation *each = &run->allocations[i];
 
+        DL_DELETE(each->node->allocations, each);
         for (size_t gpu = 0; gpu < each->device_count; gpu++)
             release_device(run, each->devices[gpu]);
         gpu_group_take(each->group, (struct amount){0, -each->amount.cpus, -each->amount.mem_mib});
@@ -137,14 +141,11 @@ struct amount run_holds(const struct run *run)
     return sum;
 }
 
-struct amount run_holds_in(const struct run *run, const struct gpu_group *group)
+struct amount allocation_amount_in(const struct allocation *allocation,
+                                   const struct gpu_group *group)
 {
-    const struct allocation *here = run_allocation_on(run, group->node);
-
-    if (!here)
-        return (struct amount){0};
-    return (struct amount){here->group == group ? here->amount.milligpus : 0, here->amount.cpus,
-                           here->amount.mem_mib};
+    return (struct amount){allocation->group == group ? allocation->amount.milligpus : 0,
+                           allocation->amount.cpus, allocation->amount.mem_mib};
 }
 
 int64_t run_end_us(const struct run *run, int64_t now_us)
@@ -189,10 +190,10 @@ static bool share_a_gpu(const JobRecord *a, const JobRecord *b)
 /* This compares records and not devices, since a GPU that the node does not list may come back. */
 bool node_has_gpus_free(const struct node *node, const JobRecord *record, const struct job *job)
 {
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (node->runs, run)
-        if (run->job != job && share_a_gpu(run->record, record))
+    DL_FOREACH (node->allocations, allocation)
+        if (allocation->run->job != job && share_a_gpu(allocation->run->record, record))
             return false;
     return true;
 }

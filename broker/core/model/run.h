@@ -14,6 +14,9 @@ struct allocation {
     /* Placement leaves these empty, and allocation_choose_devices fills them in. */
     struct device **devices;
     size_t device_count;
+    /* These are set once the job has started. */
+    struct run *run;
+    struct allocation *prev, *next; /* in node->allocations */
 };
 
 enum run_state {
@@ -57,11 +60,18 @@ struct run {
     int64_t counted_from_us;         /* fair share has counted its time since then */
     struct billing_account *account; /* NULL if it costs nothing */
     struct run *prev_in_account, *next_in_account;
-    struct run *prev, *next; /* among the runs of `node` */
 };
 
 /* Picks the first unused GPUs of the allocation's group, which must have enough of them. */
 void allocation_choose_devices(struct allocation *allocation, struct arena *arena);
+/*
+ * Takes from the allocation's node what its run's record names, and appends the allocation to the
+ * node's list. Call it again after the node has been rebuilt from a new inventory.
+ */
+void allocation_attach(struct allocation *allocation);
+/* Returns the allocation's cores and memory, and its GPUs if they are in this group of its node. */
+struct amount allocation_amount_in(const struct allocation *allocation,
+                                   const struct gpu_group *group);
 
 /* Reads from a stored record whether and why the broker told a running attempt to stop. */
 enum stop_cause attempt_stop_cause(const JobRecord *attempt);
@@ -71,26 +81,12 @@ struct run *run_create(struct job *job, struct node *node, const JobRecord *reco
                        int64_t limit_us, int64_t expected_end_us);
 /* Gives the run's resources back to its node. */
 void run_destroy(struct run *run);
-/* Takes the run's resources again after its node has been rebuilt from a new inventory. */
-void run_attach(struct run *run);
 /* Puts the run into RUN_STOPPING, and notes the cause in its record. `reason` may not be empty. */
 void run_mark_stopping(struct run *run, enum stop_cause cause, const char *actor,
                        const char *reason);
 
-/* Returns NULL if the run holds nothing on this node. */
-static inline const struct allocation *run_allocation_on(const struct run *run,
-                                                         const struct node *node)
-{
-    for (size_t i = 0; i < run->allocation_count; i++)
-        if (run->allocations[i].node == node)
-            return &run->allocations[i];
-    return NULL;
-}
-
 /* Returns the sum of the run's allocations. */
 struct amount run_holds(const struct run *run);
-/* Returns the run's cores and memory on the group's node, and its GPUs in the group itself. */
-struct amount run_holds_in(const struct run *run, const struct gpu_group *group);
 /*
  * Returns when the run is expected to end. One that has outlived its prediction runs to its limit.
  */

@@ -111,15 +111,16 @@ static bool gather_gpu_types(struct plan_builder *builder)
 
 struct run_end {
     int64_t end_us;
-    const struct run *run;
+    const struct allocation *allocation;
 };
 
 static int earliest_first(const void *a, const void *b)
 {
     const struct run_end *x = a, *y = b;
 
-    return x->end_us != y->end_us ? COMPARE(x->end_us, y->end_us)
-                                  : COMPARE(x->run->job->id, y->run->job->id);
+    return x->end_us != y->end_us
+               ? COMPARE(x->end_us, y->end_us)
+               : COMPARE(x->allocation->run->job->id, y->allocation->run->job->id);
 }
 
 /* Adds a slot for each task that fits in the room, and returns what is left of it. */
@@ -142,20 +143,24 @@ static void gather_slots(struct plan_builder *builder, const struct fit_query *q
                         .overload_percent = group->node->condition->overload_percent};
     struct amount room = fill(builder, query->request, group, fit_free_amount(query, group), slot);
     VEC(struct run_end) ends = {0};
-    const struct run *run;
+    const struct allocation *allocation;
 
-    DL_FOREACH (group->node->runs, run)
-        VEC_PUSH(ends, (struct run_end){forecast_end_us(builder->core, run, builder->now_us), run});
+    DL_FOREACH (group->node->allocations, allocation)
+        VEC_PUSH(ends,
+                 (struct run_end){forecast_end_us(builder->core, allocation->run, builder->now_us),
+                                  allocation});
     if (ends.len)
         qsort(ends.items, ends.len, sizeof(struct run_end), earliest_first);
     VEC_EACH (end, ends) {
+        const struct run *run = end->allocation->run;
+
         if (end->end_us == NEVER_US)
             break;
-        slot.job_id = end->run->job->id;
+        slot.job_id = run->job->id;
         slot.free_us = end->end_us;
-        slot.slack_us = forecast_slack_us(attempt_elapsed_us(end->run->record, end->end_us));
+        slot.slack_us = forecast_slack_us(attempt_elapsed_us(run->record, end->end_us));
         room = fill(builder, query->request, group,
-                    amount_plus(room, run_holds_in(end->run, group)), slot);
+                    amount_plus(room, allocation_amount_in(end->allocation, group)), slot);
     }
     VEC_FREE(ends);
 }

@@ -15,7 +15,7 @@ enum {
     MOST_PREEMPTORS = 128
 };
 
-typedef VEC(struct run *) victims;
+typedef VEC(const struct allocation *) victims;
 
 bool preempt_is_under_way(const struct core *core, const struct job *job)
 {
@@ -30,7 +30,8 @@ bool preempt_is_under_way(const struct core *core, const struct job *job)
  */
 static int cheapest_first(const void *a, const void *b)
 {
-    const struct run *x = *(struct run *const *)a, *y = *(struct run *const *)b;
+    const struct run *x = (*(const struct allocation *const *)a)->run;
+    const struct run *y = (*(const struct allocation *const *)b)->run;
 
     if (run_is_borrowed(x) != run_is_borrowed(y))
         return run_is_borrowed(x) ? -1 : 1;
@@ -62,20 +63,21 @@ static bool would_fit(const struct fit_query *query, const struct gpu_group *gro
 }
 
 /*
- * Returns whether stopping some runs would make room in the group, and lists them in `out`. The
- * list is empty if the runs that are already stopping free enough.
+ * Returns whether stopping some runs would make room in the group, and lists their allocations
+ * in `out`. The list is empty if the runs that are already stopping free enough.
  */
 static bool choose_victims(const struct core *core, const struct fit_query *query,
                            const struct gpu_group *group, victims *out)
 {
     struct amount room = gpu_group_free(group), growth = {0};
-    struct run *run;
+    const struct allocation *allocation;
 
     out->len = 0;
     VEC_EACH (other, core->preemptors)
         if (other->node_id == group->node->id)
             room = amount_minus(room, other->need);
-    DL_FOREACH (group->node->runs, run) {
+    DL_FOREACH (group->node->allocations, allocation) {
+        const struct run *run = allocation->run;
         const struct resource_request *theirs = run->job->request;
         /* A job known only from its node after a restore is spared, since it cannot run again. */
         bool is_candidate =
@@ -84,21 +86,20 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
             !runs_on_reservation(query, group, run);
 
         if (is_candidate)
-            VEC_PUSH(*out, run);
+            VEC_PUSH(*out, allocation);
         if (is_candidate || run_is_making_way(run)) {
-            room = amount_plus(room, run_holds_in(run, group));
-            growth = amount_plus(growth, headroom_growth(query, run, group->node));
+            room = amount_plus(room, allocation_amount_in(allocation, group));
+            growth = amount_plus(growth, headroom_growth(query, allocation));
         }
     }
     if (!would_fit(query, group, room, growth))
         return false;
     if (out->len)
-        qsort(out->items, out->len, sizeof(struct run *), cheapest_first);
+        qsort(out->items, out->len, sizeof(struct allocation *), cheapest_first);
     /* Spare every run that is not needed, starting with the most costly to stop. */
     for (size_t i = out->len; i-- > 0;) {
-        struct amount without = amount_minus(room, run_holds_in(out->items[i], group));
-        struct amount less_growth =
-            amount_minus(growth, headroom_growth(query, out->items[i], group->node));
+        struct amount without = amount_minus(room, allocation_amount_in(out->items[i], group));
+        struct amount less_growth = amount_minus(growth, headroom_growth(query, out->items[i]));
 
         if (would_fit(query, group, without, less_growth)) {
             room = without;
@@ -134,10 +135,10 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
         const char *user = job->submission->user->name;
 
         VEC_EACH (victim, chosen)
-            job_stop(core, (*victim)->job, STOP_PREEMPT, user,
+            job_stop(core, (*victim)->run->job, STOP_PREEMPT, user,
                      arena_printf(&core->effects_arena, "preempted by job %" PRIu64 " of %s, %s",
                                   job->id, user,
-                                  run_is_borrowed(*victim)
+                                  run_is_borrowed((*victim)->run)
                                       ? "whose site owns the node"
                                       : arena_printf(&core->effects_arena, "in QoS %s",
                                                      query->request->qos->name)));

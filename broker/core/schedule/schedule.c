@@ -131,8 +131,8 @@ static void hold_node(struct pass *pass, struct node *node)
 
 static bool is_being_cleared(const struct node *node)
 {
-    for (const struct run *run = node->runs; run; run = run->next)
-        if (run_is_making_way(run))
+    for (const struct allocation *each = node->allocations; each; each = each->next)
+        if (run_is_making_way(each->run))
             return node->open;
     return false;
 }

@@ -40,14 +40,16 @@ static void look_at_group(struct faster_search *search, const struct candidate *
     struct amount room = fit_room(query, group), need = request_least(query->request, group);
     int64_t span_us =
         forecast_run_us(query, candidate) + forecast_delay_us(query, candidate, group->node);
-    struct run *run;
+    const struct allocation *allocation;
 
     if (group->hold.active || group->node->groups[0].hold.active ||
         node_filter(query, group) != OBSTACLE_NONE)
         return;
-    DL_FOREACH (group->node->runs, run) {
+    DL_FOREACH (group->node->allocations, allocation) {
+        struct run *run = allocation->run;
+
         if (run->awaited_in_pass == search->core->passes ||
-            !amount_covers(amount_plus(room, run_holds_in(run, group)), need))
+            !amount_covers(amount_plus(room, allocation_amount_in(allocation, group)), need))
             continue;
 
         int64_t ready_us = forecast_end_us(search->core, run, query->now_us);
