@@ -58,6 +58,20 @@ static bool is_preempted(uint64_t id)
     return sim.records.items[id]->preempted;
 }
 
+Test(lending, the_reason_of_a_job_with_a_node_list_is_about_those_nodes)
+{
+    sim_add_node(&sim, "a100:1", "8", "64G");
+    sim_add_node_at(&sim, "b", "a100:1", "8", "64G");
+    sim_submit(&sim, BOB, (struct job_options){1, .nodes = "node1"});
+
+    uint64_t id = sim_submit(&sim, ANN, (struct job_options){1, .nodes = "node[2-3]"});
+
+    cr_assert_str_eq(core_wait_reason(sim.core, core_job(sim.core, id), sim.now_us), "NotLent");
+    cr_assert(strstr(core_submit_warning(sim.core, id, sim.now_us, &sim.arena), "is lent to it"));
+    sim_add_node(&sim, "a100:1", "8", "64G");
+    cr_assert_str_eq(core_wait_reason(sim.core, core_job(sim.core, id), sim.now_us), "Resources");
+}
+
 Test(lending, hours_are_read_as_people_write_them)
 {
     /* The first Monday of 1970. */

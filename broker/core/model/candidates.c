@@ -130,6 +130,11 @@ static bool is_listed(const char *list, const struct node *node)
     return node_list_has(list, node->name) || node_list_has(list, name_split(node->name).name);
 }
 
+bool request_lists_node(const struct resource_request *request, const struct node *node)
+{
+    return is_listed(request->wanted->nodes, node);
+}
+
 struct feature_scope {
     const struct rules *rules;
     const struct gpu_group *group;
@@ -149,7 +154,7 @@ bool request_accepts(const struct resource_request *request, const struct gpu_gr
 {
     const Resources *wanted = request->wanted;
 
-    return (!*wanted->nodes || is_listed(wanted->nodes, group->node)) &&
+    return (!*wanted->nodes || request_lists_node(request, group->node)) &&
            (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, group->node)) &&
            constraint_holds(wanted->constraint, has_feature,
                             &(struct feature_scope){request->rules, group});

@@ -94,6 +94,7 @@ void request_release(struct request_table *requests, struct resource_request *re
     HASH_DEL(requests->table, request);
     VEC_FREE(request->candidates);
     VEC_FREE(request->exclusions);
+    VEC_FREE(request->listed_nodes);
     free(request->obstacle);
     arena_free(&request->arena);
     free(request);

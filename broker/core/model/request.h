@@ -59,8 +59,9 @@ struct resource_request {
     char *obstacle;        /* why the cheapest unsuitable partition refuses it, or NULL */
     VEC(struct candidate) candidates; /* see request_resolve */
     uint64_t types_version;
-    bool is_personal; /* a loan covers only some users, so they may fare differently */
-    bool servable;    /* an open node could hold it, as of `nodes_version` */
+    bool is_personal;           /* a loan covers only some users, so they may fare differently */
+    bool servable;              /* an open node could hold it, as of `nodes_version` */
+    VEC(uint32_t) listed_nodes; /* the ids of the nodes in its --nodelist, as of that version too */
     uint64_t nodes_version;
     bool fits_beside_headroom; /* it could also leave the headroom, as of `headroom_version` */
     uint64_t headroom_version;
@@ -117,6 +118,8 @@ bool request_allows_partition(const struct request_table *requests,
                               const struct resource_request *request,
                               const struct partition *partition, const char *model);
 bool request_allows_site(const struct resource_request *request, const struct site *site);
+/* Whether the request's --nodelist names this node. It is false if there is no such list. */
+bool request_lists_node(const struct resource_request *request, const struct node *node);
 /* Whether the request's --nodelist, --exclude and --constraint allow this group. */
 bool request_accepts(const struct resource_request *request, const struct gpu_group *group);
 /* Returns its weight in thousandths of a GPU. A job without GPUs weighs a tenth of one per core. */
