@@ -1,6 +1,7 @@
 /* How the core handles nodes that are unreachable, come back, or hand jobs back. */
 #include <criterion/criterion.h>
 
+#include "proto/model/codec.h"
 #include "proto/model/job_spec.h"
 #include "tests/unit/sim.h"
 #include "worker/node/cores.h"
@@ -166,6 +167,24 @@ Test(faults, a_reconciled_job_cannot_share_a_gpu_that_is_missing_just_now)
     report.record = sim.records.items[first];
     core_reconcile(sim.core, node, &report, sim.now_us);
     cr_assert_null(core_job(sim.core, second)->run);
+}
+
+Test(faults, a_reconciled_attempt_is_billed_under_the_time_limit_that_its_user_set)
+{
+    uint32_t node = sim_add_node(&sim, "a100:1", "8", "64G");
+    uint64_t first = sim_submit(&sim, 1, (struct job_options){1, .limit_s = 7200}),
+             second = sim_submit(&sim, 1, (struct job_options){1, .limit_s = 60, .hold = true});
+    JobRecord *reported = codec_clone(&sim.arena, sim.records.items[first]);
+    AttemptId id = attempt_id_of(second, reported);
+    AttemptReport report = ATTEMPT_REPORT__INIT;
+
+    sim_finish(&sim, first);
+    core_restore_epoch(sim.core, 1, second + 1);
+    report.id = &id;
+    report.record = reported;
+    core_reconcile(sim.core, node, &report, sim.now_us);
+    cr_assert_eq(reported->terms->time_limit_s, 7200);
+    cr_assert_eq(core_job(sim.core, second)->run->record->terms->time_limit_s, 60);
 }
 
 Test(faults, cores_are_shared_out_near_each_card_and_never_twice)
