@@ -20,7 +20,8 @@ from pathlib import Path
 
 from grid import BUILD, IS_ROOT, ROOT
 
-# It is not in the temporary folder, since a restart of the machine may clear that.
+# The journal records when each test begins and ends. It is outside the temporary folder, since a
+# reboot may clear that.
 JOURNAL = ROOT / "build/tests.log"
 
 
@@ -48,7 +49,7 @@ def mirror_build(folder):
 
 
 def stage_installation(folder):
-    """A failure is left for the tests that need the installation to report."""
+    """Installs the build under `folder`. If that fails, the `installed` fixture reports it."""
     with open(folder / "install.log", "w") as log:
         subprocess.run(["meson", "install", "--no-rebuild", "-C", mirror_build(folder / "mirror"),
                         "--destdir", folder / "staged"], stdout=log, stderr=log)
@@ -92,7 +93,7 @@ def run_confined(arguments, with_all):
         folder.chmod(0o1777)
         (folder / "home").mkdir()
         stage_installation(folder)
-        # Without its session's bus, a worker asks the user's systemd for no scope.
+        # Hide the session bus, so that no worker asks the user's systemd for a scope.
         env = {key: value for key, value in os.environ.items()
                if not key.startswith(("XDG_", "DBUS_"))}
         env.update(GPOOL_TEST_FOLDER=name, TMPDIR=name, HOME=str(folder / "home"),

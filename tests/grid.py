@@ -15,18 +15,19 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("GPOOL_BUILD", ROOT / "build")).resolve()
 ACCOUNT = pwd.getpwuid(os.geteuid()).pw_name
 IS_ROOT = os.geteuid() == 0
-# The account under which a worker here can run other people's jobs.
+# The account under which a test's worker runs the jobs of other users.
 GUEST = "nobody" if IS_ROOT else ACCOUNT
+# How long a test waits for anything before it fails.
 PATIENCE_S = int(os.environ.get("GPOOL_TEST_PATIENCE_S", 60))
 
 
 def until(condition, what, patience_s=PATIENCE_S):
-    """Wait for a condition, and return its value."""
+    """Waits until condition() is true, and returns its value. `what` describes it in a failure."""
     began = time.monotonic()
     while not (value := condition()):
         waited_s = time.monotonic() - began
         assert waited_s < patience_s, f"timed out waiting for {what}"
-        # Most conditions start a program, so a long wait asks less often.
+        # Most conditions start a program, so poll less often as the wait grows.
         time.sleep(min(0.01 + waited_s / 5, 0.15))
     return value
 
@@ -38,7 +39,7 @@ def seconds_for(action):
 
 
 def stat_fields(pid):
-    """Those after its name, which may hold blanks: its state, its parent, and so on."""
+    """The fields of /proc/PID/stat that follow the command's name: state, parent, and so on."""
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
 
 
@@ -50,7 +51,7 @@ def is_alive(pid):
 
 
 def pid_outside(namespace, pid):
-    """The id here of a process that has `pid` in this namespace, such as a guest's."""
+    """Translates a pid in another pid namespace, such as a sandbox's, into our own namespace."""
     if namespace == os.readlink("/proc/self/ns/pid"):
         return pid
     for process in Path("/proc").glob("[0-9]*"):
@@ -62,20 +63,20 @@ def pid_outside(namespace, pid):
 
 
 def neutral_environment():
-    """Ours, without what would lead a command to a real grid or job in which the tests run."""
+    """Our environment, without the variables that could point a command at a real grid or job."""
     return {name: value for name, value in os.environ.items()
             if not re.match("GPOOL_(?!TEST_|BUILD)|SLURM_|SBATCH_", name)}
 
 
 class User:
-    """One GPOOL_HOME, and the gpool command as its owner runs it."""
+    """A user of the grid, who has a GPOOL_HOME and runs gpool commands."""
 
     def __init__(self, grid, name, site=None):
         self.grid = grid
         self.name = name
         self.site = site
         self.home = grid.folder / "-".join(filter(None, ["home", name, site]))
-        self.place = None  # words before each command, instead of the grid's
+        self.place = None  # a command prefix that overrides Grid.place
         self.program = BUILD / "gpool"
         self.env = {**grid.env, "GPOOL_HOME": str(self.home)}
 
@@ -92,9 +93,9 @@ class User:
         return subprocess.CompletedProcess(args, process.returncode, out, err)
 
     def refused(self, *args, status=1, **options):
-        """The one line that a refused command prints."""
+        """Runs a command that must fail with one line of error, and returns that line."""
         result = self.run(*args, status=status, **options)
-        # On a slow machine `map` first says that it waits.
+        # On a slow machine, `gpool map` first reports that it is waiting for a replica.
         said = re.sub(r"^gpool: waiting for a replica .*\n", "", result.stderr)
         assert result.stdout == "" and said.count("\n") == 1, result
         return said
@@ -103,25 +104,26 @@ class User:
         return json.loads(self.run(command, "--json", *args, **options).stdout)
 
     def json_of(self, *args, **options):
-        """For a command whose --json comes last."""
+        """Like json(), but puts --json last, for subcommands such as `admin audit`."""
         return json.loads(self.run(*args, "--json", **options).stdout)
 
     def submit(self, *args, **options):
         return int(self.run("submit", *args, **options).stdout)
 
     def submit_gated(self, *options, **named):
-        """Submit jobs that each run until Grid.finish is called with their id."""
+        """Submits jobs that each run until Grid.finish is called with their id."""
         return self.submit(*options, "-o", "/dev/null", "--", *self.grid.gated, **named)
 
     def slurm(self, front_end, *args, **options):
         return self.run(*args, program=BUILD / "slurm" / front_end, **options)
 
     def sbatch(self, script, *args, **options):
-        """Submit a bash script from standard input."""
+        """Submits a bash script on sbatch's standard input, and returns the job's id."""
         return int(self.slurm("sbatch", "--parsable", *args, stdin=f"#!/bin/bash\n{script}\n",
                               **options).stdout)
 
     def output_of(self, script, *args, state="COMPLETED", **options):
+        """Runs a bash script as a job, checks its final state, and returns its log."""
         job = self.ended(self.sbatch(script, *args, **options))
         output = self.run("logs", job["id"]).stdout
         assert job["state"] == state, (job, output)
@@ -134,6 +136,7 @@ class User:
         return self.json("show", job)
 
     def reach(self, job, state):
+        """Waits until the job is in this state, and returns what `gpool show` says of it."""
         return until(lambda: (shown := self.show(job))["state"] == state and shown,
                      f"job {job} to be {state}")
 
@@ -145,6 +148,7 @@ class User:
                      f"node {name} to be {state}")
 
     def ended(self, job):
+        """Waits until the job has ended, and returns what `gpool show` says of it."""
         self.run("wait", job, status=None)
         return self.show(job)
 
@@ -170,7 +174,7 @@ class Daemon:
                                            stdout=subprocess.PIPE, text=True, **self.options)
 
     def start(self):
-        """Returns the line that it prints when it is ready."""
+        """Starts the daemon, waits until it is ready, and returns the line that announces that."""
         self.launch()
         line = self.process.stdout.readline().strip()
         assert line, self.log()
@@ -185,10 +189,9 @@ class Daemon:
         self.stop(signal.SIGKILL)
 
     def do(self, *args, status=0):
-        """Run the program once on this daemon's state folder."""
+        """Runs a one-off command such as --check on the state folder, and returns its output."""
         result = subprocess.run([*self.command[:3], *map(str, args)], capture_output=True,
-                                text=True,
-                                env=self.grid.env, timeout=PATIENCE_S)
+                                text=True, env=self.grid.env, timeout=PATIENCE_S)
         assert result.returncode == status, result
         return result.stdout + result.stderr
 
@@ -200,7 +203,10 @@ class Daemon:
 
 
 class Grid:
-    """Everything that it starts carries a mark in its environment, and ends with it."""
+    """A broker, its workers and its users, with all of their files in one folder.
+
+    Every process inherits GPOOL_TEST_GRID, by which close() finds and kills any that remain.
+    """
 
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -210,15 +216,16 @@ class Grid:
         self.work.chmod(0o1777)
         self.mark = f"GPOOL_TEST_GRID={self.folder}"
         self.env = {**neutral_environment(), "GPOOL_TEST_GRID": str(self.folder),
-                    # By the usual socket, a new user would join the machine's own grid.
+                    # With the default socket, a new user would join this machine's real grid.
                     "GPOOL_JOIN_SOCKET": str(self.folder / "run/join"),
                     "GPOOL_HOME": str(self.folder / "home-of-nobody"),
                     "PATH": f"{ROOT}/tests/standin/bin:{os.environ['PATH']}"}
+        # A job's command that records its pid, and then runs until finish() is called.
         self.gated = ["sh", "-c", f"readlink /proc/self/ns/pid > {self.work}/ns-$GPOOL_JOB_ID; "
                       f'echo $$ > {self.work}/pid-$GPOOL_JOB_ID; '
                       f'until [ -e {self.work}/go-$GPOOL_JOB_ID ]; do sleep 0.05; done']
-        self.programs = BUILD  # the daemons' folder
-        self.place = []  # words before each command, to run it elsewhere
+        self.programs = BUILD  # the folder that holds the daemons' programs
+        self.place = []  # a prefix for every command, such as nsenter and its options
         self.rules = self.folder / "rules.ini"
         self.processes = []
         self.daemons = []
@@ -230,6 +237,7 @@ class Grid:
         return process
 
     def start_broker(self, config="", host="127.0.0.1", **options):
+        """Starts the broker with these rules, and returns the grid's first operator."""
         self.rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
                              ["--config", self.rules, "--listen", f"{host}:0"], **options)
@@ -245,7 +253,7 @@ class Grid:
         self.operator.run("admin", "reload")
 
     def other_machine(self, **variables):
-        """The environment for a program that is to see another clock, boot or memory."""
+        """An environment that fakes the clock, boot id or memory; see standin/other_machine.c."""
         return {**self.env, "LD_PRELOAD": str(BUILD / "tests/libother-machine.so"),
                 **{name: str(value) for name, value in variables.items()}}
 
@@ -257,7 +265,7 @@ class Grid:
         return user
 
     def add_site(self, name, operator):
-        """Returns its first operator."""
+        """Adds a site to the grid, and returns that site's first operator."""
         user = User(self, operator, name)
         user.run("join", "--name", operator, self.operator.invite("site", name))
         return user
@@ -281,6 +289,7 @@ class Grid:
         return pid_outside(namespace.read_text().strip(), pid) if namespace.exists() else pid
 
     def marked_pids(self):
+        """The processes that belong to this grid, going by their environment."""
         found = []
         for path in Path("/proc").glob("[0-9]*/environ"):
             with contextlib.suppress(OSError):
@@ -289,7 +298,7 @@ class Grid:
         return found
 
     def supervisor_of(self, job_pid):
-        """Checked, since an orphan's parent is no process for a test to signal."""
+        """The job's parent. It must belong to this grid, since a test may send it a signal."""
         parent = int(stat_fields(job_pid)[1])
         assert parent in self.marked_pids(), f"process {job_pid} has lost its supervisor"
         return parent
@@ -302,12 +311,12 @@ class Grid:
         return not pids
 
     def cgroups(self):
-        """The folders that its workers have made, as they list them."""
+        """The cgroups that the workers have made and listed in their state folders."""
         return [Path(line) for listing in self.folder.glob("**/cgroups")
                 for line in listing.read_text().splitlines()]
 
     def remove_cgroups(self):
-        """A supervisor that was killed leaves its own behind."""
+        """Removes the cgroups that killed supervisors left, and returns whether all are gone."""
         for top in self.cgroups():
             for folder, _, _ in os.walk(top, topdown=False):
                 with contextlib.suppress(OSError):

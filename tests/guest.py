@@ -20,7 +20,7 @@ MODULES = [BUILD / "guest/veth.ko"]
 KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 norandmaps mitigations=off cryptomgr.notests"
 PROGRAMS = ["gpool", "gpool-broker", "gpool-worker", "gpool-supervisor", "gpool-probe",
             "gpool-stager"]
-# Output goes through a new file each time, so that a daemon which inherits it holds up nothing.
+# Output goes through a new file each time, so that a daemon which inherits it blocks nothing.
 SHELL = r"""
 exec < /dev/ttyS1 > /dev/ttyS1
 stty raw -echo
@@ -33,8 +33,8 @@ while read -r line; do
     printf '\0%s\0' $status
 done
 """
-# Process 1 only reaps. The end of an orphan would interrupt its reads and writes, and busybox then
-# drops what it had of a line.
+# The command loop runs in a subshell, and process 1 only reaps orphans. If process 1 ran the loop,
+# an orphan's exit would interrupt its reads and writes, and busybox would drop a partial line.
 INIT = r"""#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin HOME=/root
@@ -67,7 +67,7 @@ def why_no_guest():
 
 
 def write_initramfs(path, files):
-    """In cpio's "newc" format. `files` maps each name to a text, or to the path of a file."""
+    """Writes a cpio "newc" archive. `files` maps each name to a text, or to a file's Path."""
     def add(name, mode, data=b"", changed_at=0):
         name = name.encode() + b"\0"
         fields = [0, mode, 0, 0, 1, int(changed_at), len(data), 0, 0, 0, 0, len(name), 0]
@@ -81,7 +81,7 @@ def write_initramfs(path, files):
             if isinstance(source, str):
                 add(name, stat.S_IFREG | 0o755, source.encode())
             else:
-                # Python takes a compiled module only if its source has kept its time.
+                # Python uses a .pyc file only if its source has kept its modification time.
                 add(name, stat.S_IFREG | 0o755, source.read_bytes(), source.stat().st_mtime)
         add("TRAILER!!!", 0)
 
@@ -94,7 +94,7 @@ def system_files():
 
 
 class Guest:
-    """Emulated, so that it needs no privilege. Its only network is its own loopback."""
+    """A virtual machine. It is emulated, so it needs no privilege, and has only loopback."""
 
     # One thread for all cores rules out the emulator's races when the kernel patches itself.
     ACCELERATOR = "tcg,thread=single"
@@ -111,14 +111,14 @@ class Guest:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
     def answer(self, patience_s=PATIENCE_S):
-        """The status and output of the last command. The first answer says that it has booted."""
-        heard = b""
-        while heard.count(b"\0") < 2:
+        """Returns the last command's status and output. The first call waits for the boot."""
+        received = b""
+        while received.count(b"\0") < 2:
             ready = select.select([self.process.stdout], [], [], patience_s)[0]
             more = ready and os.read(self.process.stdout.fileno(), 65536)
             assert more, f"the guest is silent; its console has:\n{self.console.read_text()}"
-            heard += more
-        output, status, _ = heard.decode(errors="replace").split("\0")
+            received += more
+        output, status, _ = received.decode(errors="replace").split("\0")
         return int(status), output
 
     def attempt(self, line, patience_s=PATIENCE_S):

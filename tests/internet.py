@@ -1,7 +1,7 @@
 """Three sites around a relay, all in namespaces of their own. It needs root.
 
     a  has a public address.
-    b  is behind a NAT router, and can only dial out.
+    b  is behind a NAT router, and can only make outgoing connections.
     c  is far away: its link delays packets, and loses some.
 """
 
@@ -36,7 +36,7 @@ class Nat:
         return with_address(frame, "source", self.public)
 
     def inward(self, frame):
-        """Returns None for a frame that is kept out."""
+        """Translates an incoming frame, or returns None if it belongs to no outgoing flow."""
         is_answer = self._flow(frame, "destination", "source") in self.flows
         return with_address(frame, "destination", self.private) if is_answer else None
 
@@ -45,7 +45,7 @@ class Internet(Namespaces):
     ADDRESSES = {"a": "192.0.2.2", "b": "10.0.0.2", "c": "203.0.113.2"}
     NAT_ADDRESS = "198.51.100.2"  # b, as the others see it
     SITE_AT = {ADDRESSES["a"]: "a", NAT_ADDRESS: "b", ADDRESSES["c"]: "c"}
-    # Large frames let the relay carry gibibytes. What c loses is a packet of ordinary size.
+    # Large frames make the relay fast enough for gibibytes. The lossy link has an ordinary MTU.
     MTUS = {"a": 16000, "b": 16000, "c": 1500}
     ROUND_TRIP_MS = 50
     LOSS_PERCENT = 1
@@ -54,13 +54,13 @@ class Internet(Namespaces):
         super().__init__()
         self.folder = Path(folder)
         self.nat = Nat(self.ADDRESSES["b"], self.NAT_ADDRESS)
-        self.allowances = {}  # for each site that is to be cut, the bytes that may still pass
+        self.bytes_until_cut = {}  # for each site that is to be cut, the bytes that may still pass
         self.captured = None
 
     def create(self):
         for site in self.ADDRESSES:
             self._hold(site, "--net", "--uts", "--mount", "--propagation=private")
-            self._furnish(site)
+            self._make_site_files(site)
         self._start_relay(self.MTUS, self._forward)
         for site, address in self.ADDRESSES.items():
             # Without ARP a site sends to its own hardware address, so all sites have the same.
@@ -72,10 +72,11 @@ class Internet(Namespaces):
         self.round_trip_ms("c", samples=1)
 
     def _passes(self, site, frame):
-        # A test may mend the link at any moment, so the count is changed in place.
-        if allowance := self.allowances.get(site):
-            allowance[0] -= len(frame)
-            return allowance[0] > 0
+        # The count is in a list that is changed in place. Assigning to the dictionary from the
+        # relay's thread could put back an entry that reconnect() has just removed.
+        if remaining := self.bytes_until_cut.get(site):
+            remaining[0] -= len(frame)
+            return remaining[0] > 0
         return True
 
     def _forward(self, sender, frame):
@@ -95,12 +96,12 @@ class Internet(Namespaces):
         is_lost = random.random() < self.LOSS_PERCENT / 100
         return [] if is_lost else [(receiver, frame, self.ROUND_TRIP_MS / 2000)]
 
-    def _furnish(self, site):
+    def _make_site_files(self, site):
         for path, mode in ("/etc", 0o755), ("/home", 0o755), ("/var/tmp", 0o1777):
             self.path_at(site, path).mkdir(parents=True)
             self.path_at(site, path).chmod(mode)
         for path in "/etc/passwd", "/etc/group":
-            # The machine's people are left out, as they could clash with the site's.
+            # This machine's user accounts are left out, since they could clash with the site's.
             self.path_at(site, path).write_text("".join(
                 line for line in Path(path).read_text().splitlines(keepends=True)
                 if line.count(":") > 2 and not 1000 <= int(line.split(":")[2] or 0) < 65534))
@@ -112,7 +113,7 @@ class Internet(Namespaces):
                         self.path_at(site, "/")], check=True)
 
     def root_at(self, site):
-        """As enter, but with the site's host name, accounts, /home and /var/tmp. It starts in /."""
+        """Like enter(), but with the site's host name, accounts, /home and /var/tmp, and in /."""
         return [*self.enter(site), "--mount", "--uts"]
 
     def as_account(self, site, name, cwd=None):
@@ -131,22 +132,22 @@ class Internet(Namespaces):
         os.chown(home, uid, uid)
 
     def path_at(self, site, path):
-        """Where we find one of the site's own files."""
+        """Translates a path as the site sees it into the path that this process must use."""
         return self.folder.resolve() / f"site-{site}" / Path(path).relative_to("/")
 
     def cut(self, site):
-        """Packets vanish in both directions, and nobody is told."""
+        """Silently drops all of the site's packets, in both directions."""
         self.cut_after(site, 0)
 
     def cut_after(self, site, nbytes):
-        """Cut once about that many more bytes have passed, both directions and headers counted."""
-        self.allowances[site] = [nbytes]
+        """Cuts the link after about `nbytes` more bytes, counting headers and both directions."""
+        self.bytes_until_cut[site] = [nbytes]
 
-    def mend(self, site):
-        self.allowances.pop(site, None)
+    def reconnect(self, site):
+        self.bytes_until_cut.pop(site, None)
 
     def is_cut(self, site):
-        return site in self.allowances and self.allowances[site][0] <= 0
+        return site in self.bytes_until_cut and self.bytes_until_cut[site][0] <= 0
 
     def _counters(self, site):
         return self._network_file(site, "dev").partition("eth0:")[2].split()
@@ -159,7 +160,7 @@ class Internet(Namespaces):
 
     @contextlib.contextmanager
     def capture(self):
-        """Gives a bytearray, which afterwards holds every packet to or from site a."""
+        """Yields a bytearray. After the block, it holds every packet to or from site a."""
         packets = bytearray()
         self.captured = []
         try:
@@ -168,14 +169,14 @@ class Internet(Namespaces):
             frames, self.captured = self.captured, None
         packets += b"".join(frames)
 
-    def can_dial(self, site, address, port, patience_s=3):
-        """A call that is dropped takes all of the patience."""
+    def can_connect(self, site, address, port, patience_s=3):
+        """Tries a TCP connection. If its packets are dropped, this takes all of `patience_s`."""
         with self.socket(site) as caller:
             caller.settimeout(patience_s)
             return caller.connect_ex((address, port)) == 0
 
     def round_trip_ms(self, site, samples=3):
-        """To a and back. The least of the samples, as a busy machine only adds to them."""
+        """The time to site a and back. The least sample counts, since load only adds delay."""
         def sample():
             # New sockets, so that a late answer is not taken for the next one.
             with self.socket("a", socket.SOCK_DGRAM) as echo, \

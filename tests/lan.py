@@ -14,8 +14,8 @@ class Lan(Namespaces):
     def __init__(self):
         super().__init__()
         self.is_cut = False
-        # Through a relay: gives the frames that are to arrive in place of one with a UDP datagram.
-        self.meddle = lambda frame: [frame]
+        # The relay calls this with each UDP frame, and delivers the frames that it returns.
+        self.frame_filter = lambda frame: [frame]
 
     def create(self, with_relay=False):
         for host in self.ADDRESSES:
@@ -23,7 +23,7 @@ class Lan(Namespaces):
         if with_relay:
             self._start_relay(dict.fromkeys(self.ADDRESSES, 1500), self._forward)
         else:
-            self._lay_cable(*self.ADDRESSES, "eth0")
+            self._add_veth(*self.ADDRESSES, "eth0")
         for host, address in self.ADDRESSES.items():
             self._ip(host, f"addr add {address}/24 dev eth0", "link set eth0 up")
 
@@ -31,18 +31,18 @@ class Lan(Namespaces):
         if self.is_cut:
             return []
         [other] = self.ADDRESSES.keys() - {sender}
-        frames = self.meddle(frame) if protocol_of(frame) == UDP else [frame]
+        frames = self.frame_filter(frame) if protocol_of(frame) == UDP else [frame]
         return [(other, each, 0) for each in frames]
 
     def cut(self):
-        """Through a relay: frames vanish in both directions, and neither host is told."""
+        """Silently drops all frames in both directions. It needs create(with_relay=True)."""
         self.is_cut = True
 
-    def mend(self):
+    def reconnect(self):
         self.is_cut = False
 
     def start_grid(self, grid, *worker_options, config=""):
-        """Returns its operator, who sits at the desk."""
+        """Starts a broker and a worker on `node`. Returns the operator, who is on `desk`."""
         grid.place = self.enter("node")
         user = grid.start_broker(config, host=self.ADDRESSES["node"])
         grid.worker = grid.add_worker("gpu1", "--cpus", 8, "--mem", "64G", *worker_options)
@@ -50,7 +50,7 @@ class Lan(Namespaces):
         return user
 
     def kernel_datagrams(self, host):
-        """How many its kernel's UDP has taken in and sent out."""
+        """How many datagrams the host has received and sent through the kernel's UDP stack."""
         names, values = (line.split() for line in self._network_file(host, "snmp").splitlines()
                          if line[:4] == "Udp:")
         return sum(int(values[names.index(name)]) for name in ("InDatagrams", "OutDatagrams"))
@@ -59,14 +59,14 @@ class Lan(Namespaces):
         return "xdp" in self._run(host, "ip", "link", "show", "eth0")
 
 
-class Mishaps:
-    """For Lan.meddle: 5% each of loss, of duplicates, and of frames that fall behind others."""
+class LossyLink:
+    """A Lan.frame_filter that drops 5% of the frames, duplicates 5% and reorders 5%."""
 
     def __init__(self):
-        self.dice, self.held, self.count = random.Random(1), {}, 0
+        self.rng, self.held, self.count = random.Random(1), {}, 0
 
     def __call__(self, frame):
-        roll, sender = self.dice.random(), frame[6:12]
+        roll, sender = self.rng.random(), frame[6:12]
         self.count += roll < 0.15
         if roll < 0.05:
             return []

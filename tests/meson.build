@@ -1,3 +1,4 @@
+# Programs that the benchmarks and the system tests start.
 executable('bare-spawn', 'bench/bare_spawn.c')
 executable('task-peers', 'bench/task_peers.c', dependencies: [base, zmq])
 executable('stamp', 'bench/stamp.c')
@@ -7,6 +8,7 @@ executable('fleet', 'bench/fleet.c', 'bench/crowd.c', dependencies: [proto_net, 
 executable('flood', 'bench/flood.c', 'bench/crowd.c', dependencies: [tools_client, zmq])
 executable('find-gpus', 'bench/find_gpus.c', dependencies: [tools_client, zmq])
 
+# Stand-ins for NVIDIA's library, and libraries that tests preload to fake a fault.
 shared_library('nvidia-ml', 'standin/nvml.c', soversion: '1')
 shared_library('network-disk', 'standin/network_disk.c')
 shared_library('other-machine', 'standin/other_machine.c', override_options: 'b_sanitize=none')
@@ -28,14 +30,15 @@ test('unit', executable('unit-tests',
   dependencies: [core, dependency('criterion'), tools_jobspec, tools_sim, tools_tasks, worker, zmq]),
   timeout: 300)
 
-# Its files define what they stand in for, so the linker leaves the real ones in their libraries.
+# The simulation defines its own clock, network and store. The linker then has no need for the real
+# ones, and does not take them from the static libraries.
 executable('simulate',
   'simulation/checks.c', 'simulation/faults.c', 'simulation/grid.c', 'simulation/host.c',
   'simulation/machine.c', 'simulation/main.c', 'simulation/network.c', 'simulation/people.c',
   'simulation/rules.c', 'simulation/runtime.c', 'standin/memory_store.c',
   link_args: '-Wl,--wrap=channel_queue', dependencies: [broker, worker])
 
-# The system tests speak the protocol too, as peers that break its rules.
+# The protocol's schema, with which tests/system/peer.py builds and parses messages.
 custom_target('python-schema',
   input: schema_files,
   output: 'schema.descriptors',
@@ -43,13 +46,13 @@ custom_target('python-schema',
             '@INPUT@'],
   build_by_default: true)
 
-# From its sources, since all of a program must be built for the thread sanitizer.
+# This lists sources instead of libraries, since the thread sanitizer must instrument all the code.
 executable('ring-race', 'race/ring_race.c', '../proto/tasks/poller.c', '../proto/tasks/ring.c',
   '../base/alloc.c', '../base/buffer.c', '../base/clock.c', '../base/error.c', '../base/os/files.c',
   '../base/log.c', '../base/text.c',
   include_directories: root, dependencies: threads, override_options: 'b_sanitize=none',
   c_args: '-fsanitize=thread', link_args: '-fsanitize=thread')
-# So that it is compiled and linted where libxdp is present too.
+# Compile and lint the fallback for builds without libxdp, even where libxdp is present.
 static_library('xdp-absent', '../proto/tasks/xdp_absent.c', dependencies: proto_tasks)
-# The example too, which the tests build against the installed library.
+# Compile and lint the example. The tests also build it against the installed library.
 static_library('example', '../examples/squares.c', include_directories: '../tools/lib')

@@ -19,7 +19,7 @@ SIOCETHTOOL, ETHTOOL_STXCSUM = 0x8946, 0x17
 
 
 def obstacle():
-    """What is missing here, besides the right to make namespaces, or None."""
+    """Says which program is missing for making namespaces, or returns None."""
     for program in "ip", "nsenter", "setpriv", "unshare":
         if not shutil.which(program):
             return f"needs {program}"
@@ -33,10 +33,10 @@ class Namespaces:
         self.relay = None
 
     def destroy(self):
-        """Commands that were started at the sites are their starter's to end.
+        """Removes the namespaces. The caller must end the commands that it started in them.
 
-        The kernel clears a namespace in the background. It is left nothing but loopback to clear:
-        the traffic stops first, and then the cables are deleted one at a time.
+        The kernel tears a namespace down in the background. To leave it only loopback to remove,
+        this first stops the traffic, and then deletes the veth pairs one at a time.
         """
         try:
             if self.relay:
@@ -48,12 +48,12 @@ class Namespaces:
                 self.holders.popitem()[1].communicate()
 
     def _hold(self, name, *namespaces):
-        # IPv6 would chatter, and show in the counters and captures.
+        # IPv6 is turned off, since its own packets would show in the counters and captures.
         script = ("off=/proc/sys/net/ipv6/conf/default/disable_ipv6; [ -e $off ] && echo 1 > $off; "
                   "ip link set lo up && echo && exec cat")
         holder = subprocess.Popen(["unshare", *namespaces, "sh", "-c", script],
                                   stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        # Until it has spoken, its namespaces may still be the machine's.
+        # Until the holder prints its line, it may still be in this machine's namespaces.
         if not holder.stdout.readline():
             raise OSError(f"cannot make the namespaces of {name}")
         self.holders[name] = holder
@@ -66,7 +66,7 @@ class Namespaces:
         self._run(name, "ip", "-batch", "-", stdin="\n".join(commands))
 
     def _call_at(self, name, function, *args):
-        """In a thread that moves to that network. What it opens there stays there."""
+        """Calls a function in a thread that enters the namespace. Its sockets stay in there."""
         def move_and_call():
             with open(f"/proc/{self.holders[name].pid}/ns/net") as namespace:
                 if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), CLONE_NEWNET):
@@ -76,7 +76,7 @@ class Namespaces:
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(move_and_call).result()
 
-    def _lay_cable(self, host, other, device, mtu=1500):
+    def _add_veth(self, host, other, device, mtu=1500):
         """Joins the host's eth0 to a new device in another namespace."""
         self._ip(host, f"link add eth0 mtu {mtu} type veth peer name {device} mtu {mtu} "
                        f"netns {self.holders[other].pid}")
@@ -84,16 +84,16 @@ class Namespaces:
         self._ip(other, f"link set {device} up")
 
     def _start_relay(self, mtus, forward):
-        """Leads the eth0 of each host in `mtus` to a Relay, which has a namespace of its own."""
+        """Connects the eth0 of each host in `mtus` to a Relay, which has a namespace of its own."""
         self._hold("relay", "--net")
         for host, mtu in mtus.items():
-            self._lay_cable(host, "relay", f"to-{host}", mtu)
+            self._add_veth(host, "relay", f"to-{host}", mtu)
             self._stop_offloading(host)
         self.relay = Relay({host: self.socket("relay", socket.SOCK_RAW, socket.AF_PACKET)
                             for host in mtus}, forward)
 
     def _stop_offloading(self, host):
-        """As `ethtool -K eth0 tx off`. Its frames then have their checksums, and fit the MTU."""
+        """Does `ethtool -K eth0 tx off`, so that frames have their checksums and fit the MTU."""
         setting = ctypes.create_string_buffer(struct.pack("II", ETHTOOL_STXCSUM, 0))
         with self.socket(host) as any_socket:
             fcntl.ioctl(any_socket, SIOCETHTOOL,
@@ -104,7 +104,7 @@ class Namespaces:
             return file.read()
 
     def enter(self, site):
-        """The words before a command that is to use the site's network, but our files."""
+        """A prefix that runs a command on the site's network, with this machine's files."""
         return ["nsenter", f"--target={self.holders[site].pid}", "--net"]
 
     def socket(self, site, kind=socket.SOCK_STREAM, family=socket.AF_INET):

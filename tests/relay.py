@@ -14,7 +14,8 @@ import time
 
 ETH_P_ALL = 3
 SO_RCVBUFFORCE = 33
-# A burst waits here while the relay is off the CPU. TCP has at most 4 MiB in flight by default.
+# Each socket's receive buffer must hold a whole burst while the relay is off the CPU.
+# TCP has at most 4 MiB in flight by default.
 QUEUE_BYTES = 4 << 20
 LARGEST_FRAME = 1 << 14
 ADDRESS_BYTES = {"source": slice(26, 30), "destination": slice(30, 34)}
@@ -33,7 +34,7 @@ def address_of(frame, end):
 
 
 def with_address(frame, end, address):
-    """A copy of a TCP or UDP frame with another source or destination, and its checksums mended."""
+    """A copy of a TCP or UDP frame with another source or destination, and checksums to match."""
     old, new = frame[ADDRESS_BYTES[end]], socket.inet_aton(address)
     changed = bytearray(frame)
     changed[ADDRESS_BYTES[end]] = new
@@ -47,7 +48,7 @@ def with_address(frame, end, address):
 
 class Relay:
     def __init__(self, ports, forward):
-        """`ports` maps each host to a packet socket that is to be bound to its cable.
+        """`ports` maps each host to a packet socket that is to be bound to its veth device.
 
         `forward(host, frame)` is called for each frame that a host sends. It returns what is to
         arrive in its place, as a list of (host, frame, delay in seconds).

@@ -6,7 +6,8 @@ import subprocess
 from grid import Daemon, User
 from internet import Internet
 
-# One person with another uid at each site, and at b a namesake who is someone else.
+# Site a's alice runs as `visitor` at b, and under a guest uid at c. Site b's alice is someone else
+# who has the same name and uid.
 ACCOUNTS = {"a": {"alice": 2001}, "b": {"alice": 2001, "visitor": 2002}, "c": {}}
 GUESTS = "72000-72009"
 
@@ -26,7 +27,7 @@ class Sites:
         user.place, user.program = place, self.programs / "gpool"
         return user
 
-    def _found(self, site, token):
+    def _start_site(self, site, token):
         operator = self.operators[site] = self._person(site, "root", self.internet.root_at(site))
         operator.run("join", token)
         (self.grid.folder / "map").write_text("alice@a = visitor\n")
@@ -40,7 +41,7 @@ class Sites:
             operator.run("admin", "trust", "a")
 
     def start(self, config="", sites="abc"):
-        """Returns alice of site a."""
+        """Starts the broker and a worker at each site, and returns the user alice of site a."""
         for site, accounts in ACCOUNTS.items():
             for name, uid in accounts.items():
                 self.internet.add_account(site, name, uid)
@@ -49,14 +50,15 @@ class Sites:
                                                  self.grid.rules, "--listen",
                                                  f"{Internet.ADDRESSES['a']}:7717")
         broker.start()
-        self._found("a", subprocess.run([*broker.command[:3], "--init", "--site", "a"], check=True,
-                                        capture_output=True, text=True, env=self.grid.env).stdout)
+        token = subprocess.run([*broker.command[:3], "--init", "--site", "a"], check=True,
+                               capture_output=True, text=True, env=self.grid.env).stdout
+        self._start_site("a", token)
         for site in sites[1:]:
-            self._found(site, self.operators["a"].invite("site", site))
+            self._start_site(site, self.operators["a"].invite("site", site))
         return self.add_alice("a")
 
     def add_alice(self, site):
-        """With a folder of her own to work in, `folder` from outside."""
+        """Adds a user alice. Her `folder` is her working directory, as this process sees it."""
         alice = self._person(site, "alice", self.internet.as_account(site, "alice",
                                                                      "/home/alice/project"))
         alice.env["GPOOL_HOME"] = "/home/alice/.gpool"
@@ -68,7 +70,7 @@ class Sites:
 
 
 def write_noise(path, mib):
-    """Neither compressible nor with a repeated chunk."""
+    """Writes random bytes, which neither compression nor deduplication can shrink."""
     with open(path, "wb") as file:
         for _ in range(mib):
             file.write(os.urandom(1 << 20))

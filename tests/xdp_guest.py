@@ -19,7 +19,7 @@ def why_no_xdp_guest():
 
 
 def python_files(module):
-    """The interpreter, and the modules that this one loads."""
+    """The files that the guest needs to import `module`: the interpreter and all imports."""
     listing = subprocess.check_output(
         f"{PYTHON} -c 'import {module}, os, sys; print(os.__file__); "
         "[print(getattr(module, name, None)) for module in list(sys.modules.values()) "
@@ -28,7 +28,7 @@ def python_files(module):
 
 
 class XdpGuest(Guest):
-    ACCELERATOR = "tcg"  # its pollers spin, and so need their cores at the same time
+    ACCELERATOR = "tcg"  # a thread for each core, since gpool's pollers busy-wait
 
     def __init__(self, folder, script):
         files = {name: Path(name) for name in python_files(Path(script).stem)}

@@ -7,6 +7,7 @@ from grid import Grid
 
 @pytest.fixture
 def me():
+    """The operator of a grid with one node of two GPUs."""
     with tempfile.TemporaryDirectory(prefix="gpool-test-") as folder:
         grid = Grid(folder)
         user = grid.start_broker()

@@ -18,6 +18,7 @@ pytestmark = pytest.mark.timeout(400)
 
 
 def printed_by(me, program, prelude=PRELUDE):
+    """Runs a Python program with the clients' interpreter, and parses its output as JSON."""
     (me.grid.work / "main.py").write_text(prelude + textwrap.dedent(program))
     process = me.start("main.py", program=CLIENTS / "bin/python",
                        env={"PATH": f"{BUILD}/slurm:/usr/bin:/bin"})

@@ -1,3 +1,5 @@
+"""The fixtures of the packages' tests: a fresh clone, a disk image, and a guest booted from it."""
+
 import subprocess
 import tempfile
 from pathlib import Path

@@ -20,7 +20,7 @@ MASKED = ["serial-getty@ttyS0.service", "getty.target", "timers.target"]
 
 
 def dependencies():
-    """As the packages declare them, so that one that they leave out is missing in the guest."""
+    """The packages' declared dependencies. One that they fail to declare is not added for them."""
     fields = [subprocess.check_output(["dpkg-deb", "--field", deb, "Depends"], text=True)
               for deb in DEBS.glob("*.deb")]
     return {name for name in re.findall(r"(?:^|, )([^\s,]+)", ", ".join(fields))
@@ -28,14 +28,14 @@ def dependencies():
 
 
 def bootstrap():
-    """The root folder, which is kept for the next run."""
+    """Builds a Debian root folder with debootstrap, unless an earlier run's is still right."""
     root, stamp = BUILD / "guest/debian", BUILD / "guest/debian.packages"
     wanted = ",".join(sorted({*ROOT_PACKAGES, *dependencies()}))
     if not stamp.exists() or stamp.read_text() != wanted:
         stamp.unlink(missing_ok=True)
         shutil.rmtree(root, ignore_errors=True)
         release = platform.freedesktop_os_release()["VERSION_CODENAME"]
-        # In a namespace, so that nothing stays mounted if it is interrupted.
+        # Use a mount namespace, so that nothing stays mounted if debootstrap is interrupted.
         subprocess.run(["unshare", "--mount", "/usr/sbin/debootstrap", "--variant=minbase",
                         f"--include={wanted}", release, root], check=True)
         stamp.write_text(wanted)
@@ -43,7 +43,7 @@ def bootstrap():
 
 
 def make_image(folder, copies):
-    """`copies` maps paths in the guest to files or folders here."""
+    """Builds the guest's disk image. `copies` maps paths in the guest to files or folders here."""
     root, image = folder / "root", folder / "image"
     subprocess.run(["cp", "-a", bootstrap(), root], check=True)
     for name, source in copies.items():
@@ -65,7 +65,7 @@ def make_image(folder, copies):
 
 
 class Debian(Guest):
-    """It has no network device, and its changes to the image last until it is closed."""
+    """A Debian guest without a network device. Closing it discards its changes to the image."""
 
     ACCELERATOR = "tcg"  # for speed
 

@@ -1,4 +1,4 @@
-"""What the tests do on the guest."""
+"""Steps that several of the packages' tests take in the Debian guest."""
 
 import json
 import shlex
@@ -16,15 +16,15 @@ def token_in(output):
     return next(word for word in output.split() if word.startswith("gpool1-"))
 
 
-def found_grid(debian):
-    """With root as its operator, and alice as a user."""
+def create_grid(debian):
+    """Sets up a broker, with root as its operator and alice as a user."""
     debian.gpool("join", token_in(debian.gpool("setup", "broker", "--listen", "127.0.0.1:7800")))
     invitation = token_in(debian.gpool("admin", "invite", "user", "alice"))
     debian.sh(as_alice(f"gpool join {invitation}"))
 
 
 def submit_gated(debian, options=""):
-    """As alice. Returns its id and pid once it runs, which it does until ~/go-ID exists."""
+    """Submits a job as alice that runs until ~/go-ID exists. Returns its id and its pid."""
     job = int(debian.sh(as_alice(
         f"gpool submit {options} -- sh -c 'echo $$ > pid-$GPOOL_JOB_ID; "
         "until [ -e go-$GPOOL_JOB_ID ]; do sleep 1; done; echo done'")))

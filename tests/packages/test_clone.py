@@ -1,10 +1,10 @@
-"""`git clone` and `meson install` to an odd prefix, on a server that has neither of the folders."""
+"""`git clone` and `meson install` to an odd prefix, tried on a server without the source."""
 
 import shlex
 import subprocess
 
 from conftest import ODD_PREFIX
-from server import as_alice, found_grid, token_in
+from server import as_alice, create_grid, token_in
 
 
 def test_gpool_up_and_the_services(debian):
@@ -14,7 +14,7 @@ def test_gpool_up_and_the_services(debian):
     assert "--dry-run" in debian.sh(f"PATH={shlex.quote(ODD_PREFIX)}/bin:$PATH man gpool-submit")
 
     debian.sh(f"ln -s {program} /usr/local/bin")
-    found_grid(debian)
+    create_grid(debian)
     debian.gpool("setup", "worker", token_in(debian.gpool("admin", "invite", "worker")))
     debian.reboot()
     debian.until("gpool status | grep '1 of 1 up'")

@@ -3,7 +3,7 @@
 import subprocess
 
 from debian_guest import DEBS
-from server import INSTALL, as_alice, findings, found_grid, reach, submit_gated, token_in
+from server import INSTALL, as_alice, findings, create_grid, reach, submit_gated, token_in
 
 MAIN_PID = "systemctl show --value --property MainPID gpool-worker"
 
@@ -32,7 +32,7 @@ def test_gpool_up_the_manual_and_completion(debian):
 def test_the_services_from_setup_to_purge(debian):
     debian.sh(INSTALL)
     assert debian.sh("systemd-analyze verify gpool-broker.service gpool-worker.service") == ""
-    found_grid(debian)
+    create_grid(debian)
     assert debian.sh(f"stat -c %U /proc/{debian.json('status')['broker']['pid']}") == "gpool\n"
     assert "first operator already" in debian.attempt("gpool setup broker")[1]
     token = token_in(debian.gpool("admin", "invite", "worker"))
@@ -46,17 +46,17 @@ def test_the_services_from_setup_to_purge(debian):
     assert ("cgroups", "skipped") in findings(debian, as_alice("gpool doctor --json"))
 
     job, pid = submit_gated(debian, "-G 1")
-    for upheaval in ("systemctl restart gpool-worker",
-                     "systemctl stop gpool-worker && systemctl start gpool-worker",
-                     f"kill -KILL $({MAIN_PID})",
-                     f"{INSTALL} --reinstall",
-                     f"gpool setup worker {token} --gpus 'RTX 4090:2' --run-as nobody",
-                     f"gpool setup worker {token} --map nowhere 2>&1 | grep 'runs as before'"):
+    for disruption in ("systemctl restart gpool-worker",
+                       "systemctl stop gpool-worker && systemctl start gpool-worker",
+                       f"kill -KILL $({MAIN_PID})",
+                       f"{INSTALL} --reinstall",
+                       f"gpool setup worker {token} --gpus 'RTX 4090:2' --run-as nobody",
+                       f"gpool setup worker {token} --map nowhere 2>&1 | grep 'runs as before'"):
         before = int(debian.sh(MAIN_PID))
-        debian.sh(upheaval)
+        debian.sh(disruption)
         debian.until(f"pid=$({MAIN_PID}); ((pid && pid != {before}))")
         debian.until("gpool status | grep '1 of 1 up'")
-        assert "gpool-" in debian.sh(f"cat /proc/{pid}/cgroup"), upheaval
+        assert "gpool-" in debian.sh(f"cat /proc/{pid}/cgroup"), disruption
     debian.sh(f"touch /home/alice/go-{job}")
     assert reach(debian, job, "COMPLETED")["attempts"] == 1
     assert debian.gpool("logs", job) == "done\n"

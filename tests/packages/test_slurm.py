@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from driver import cards
-from server import INSTALL, as_alice, found_grid, reach, submit_gated, token_in
+from server import INSTALL, as_alice, create_grid, reach, submit_gated, token_in
 
 EXAMPLE = "/usr/share/doc/gpool/examples/slurm-worker.sbatch"
 FILES = {
@@ -26,9 +26,9 @@ FILES = {
 
 @pytest.fixture
 def cluster(debian):
-    """Another Slurm job has its first GPU."""
+    """A guest that runs a gpool broker and Slurm. Another Slurm job holds the first GPU."""
     debian.sh(INSTALL)
-    found_grid(debian)
+    create_grid(debian)
     for path, lines in FILES.items():
         debian.sh(f"printf '%s\\n' {shlex.join(lines)} > {path}")
     debian.sh("for i in 0 1 2 3; do mknod /dev/nvidia$i c 195 $i; done")
@@ -53,7 +53,7 @@ def lend(debian, options, worker_options=""):
     return job
 
 
-def slurm_ending(debian, job):
+def slurm_final_state(debian, job):
     debian.until(f'test -z "$(squeue -h -j {job})"')
     return debian.sh(f"squeue -h -t all -j {job} -o %T").strip()
 
@@ -67,11 +67,11 @@ def test_it_keeps_to_its_share_and_leaves_in_time(cluster):
     job, pid = submit_gated(cluster, "-G 1 --requeue")
     assert f"job_{lent}" in cluster.sh(f"cat /proc/{pid}/cgroup")
 
-    assert slurm_ending(cluster, lent) == "COMPLETED"
+    assert slurm_final_state(cluster, lent) == "COMPLETED"
     assert cluster.json("show", job)["state"] == "PENDING"
     cluster.sh(f"test ! -e /proc/{pid} && touch /home/alice/go-{job}")
 
-    # The next comes back as the same node, and is cancelled under a job.
+    # The next Slurm job rejoins as the same node, and is cancelled while a gpool job runs on it.
     lent = lend(cluster, "")
     assert reach(cluster, job, "COMPLETED")["attempts"] == 2
     assert [each["name"] for each in cluster.json("nodes")] == [node["name"]]
@@ -79,5 +79,5 @@ def test_it_keeps_to_its_share_and_leaves_in_time(cluster):
     lend(cluster, "")
     assert sorted(gpu["uuid"] for gpu in cluster.json("gpus")) == ["GPU-1", "GPU-2"]
     cluster.sh(f"scancel {lent}")
-    assert slurm_ending(cluster, lent) == "CANCELLED"
+    assert slurm_final_state(cluster, lent) == "CANCELLED"
     assert cluster.json("show", job)["state"] == "NODE_FAIL"

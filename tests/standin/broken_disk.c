@@ -1,6 +1,6 @@
 /*
- * Preloaded, makes every fdatasync fail while the file that BROKEN_DISK_MARK names exists, and a
- * supervisor's writes of output hang while that of HUNG_DISK_MARK does.
+ * A library to preload. While the file that BROKEN_DISK_MARK names exists, every fdatasync fails.
+ * While the file that HUNG_DISK_MARK names exists, a supervisor's writes of output hang.
  */
 #include <errno.h>
 #include <poll.h>

@@ -1,4 +1,6 @@
-/* A native executor that closes on its first task, opens again, and then answers with its version.
+/*
+ * A native executor that closes its handle instead of answering its first task. It then opens a new
+ * one, and answers every task with libgpool's version.
  */
 #include <stdbool.h>
 #include <string.h>

@@ -1,4 +1,6 @@
-/* Preloaded, shows each thread as the kernel does just before it sleeps: with its switch uncounted.
+/*
+ * A library to preload. It blanks the count of voluntary context switches in each thread's status
+ * file, to mimic the moment when the kernel shows a thread as asleep but has not counted that yet.
  */
 #include <fcntl.h>
 #include <stdarg.h>

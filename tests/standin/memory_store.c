@@ -38,8 +38,7 @@ static int row_order(const struct row *row, const uint8_t *key, size_t len)
     return order ? order : COMPARE(row->key_len, len);
 }
 
-/* Sets the place of the first row that is not before the key, and returns whether it has that key.
- */
+/* Sets *place to the first row at or after the key, and returns whether that row has the key. */
 static bool seek(const rows *table, const uint8_t *key, size_t len, size_t *place)
 {
     size_t low = 0, high = table->len;
@@ -56,7 +55,7 @@ static bool seek(const rows *table, const uint8_t *key, size_t len, size_t *plac
     return low < table->len && row_order(table->items[low], key, len) == 0;
 }
 
-/* Returns the row that was there. */
+/* Stores `row` under the key, or deletes the key if `row` is NULL. Returns the old row, if any. */
 static struct row *replace(rows *table, const uint8_t *key, size_t len, struct row *row)
 {
     size_t at;
@@ -243,7 +242,7 @@ void *scan_load(struct scan *scan, struct arena *arena, const ProtobufCMessageDe
     return message;
 }
 
-/* A backup is taken between two steps, so nothing changes under it. */
+/* No copy is needed: the simulation takes a backup between two steps, while nothing changes. */
 struct snapshot *snapshot_take(struct store *store)
 {
     struct snapshot *snapshot = xcalloc(1, sizeof(*snapshot));

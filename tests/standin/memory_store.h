@@ -1,13 +1,13 @@
-/* store.h in memory. Closing a store takes back what was not committed, as a crash does. */
+/* An in-memory implementation of store.h. Closing a store discards what was not committed. */
 #pragma once
 
 #include "store/store.h"
 
-/* Where these are set, they bring about faults. */
+/* Optional hooks through which the simulation injects faults. */
 extern struct disk_faults {
-    bool (*lives_to_commit)(void);
+    bool (*lives_to_commit)(void); /* false drops the commit, as if the process had crashed */
     bool (*is_full)(void);
 } disk_faults;
 
-/* Disks are named by their folders; NULL stands for all. */
+/* Erases the store that was opened in this folder, or every store if `folder` is NULL. */
 void disks_erase(const char *folder);

@@ -1,4 +1,4 @@
-/* Preloaded, makes every path that starts with NETWORK_DISK look as if it were on NFS. */
+/* A library to preload. Every path that starts with $NETWORK_DISK appears to be on NFS. */
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>

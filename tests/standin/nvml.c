@@ -9,9 +9,9 @@
  *     numa NODE
  *
  * An instance belongs to the card above it, and the other lines to the device above them. A
- * negative number is not supported. A lost card gives nothing, and a failing one only its UUID.
- * CALL is part of the name of the functions that fail, or "all" for those that a failing card
- * fails.
+ * negative number makes its query return "not supported". Every query of a lost card fails, and a
+ * failing card gives only its UUID. `error` makes the functions whose names contain CALL return
+ * STATUS; "all" stands for every function that fails for a failing card.
  */
 #include <signal.h>
 #include <stdbool.h>
@@ -145,7 +145,7 @@ static int status_of(const struct device *device, const char *call, long value)
     return strcmp(device->state, "sound") != 0 ? GPU_IS_LOST : value < 0 ? NOT_SUPPORTED : OK;
 }
 
-/* As with the real one, a process that started before an upgrade does not notice it. */
+/* As with the real library, a process that started before an upgrade does not notice it. */
 CALL(nvmlInit_v2, void)
 {
     read_state();

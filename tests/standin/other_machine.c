@@ -1,5 +1,5 @@
 /*
- * Preloaded, makes this look like another machine, or the same after a reboot:
+ * A library to preload, which makes this look like another machine, or like a rebooted one.
  * OTHER_CLOCK_FILE holds the seconds by which the wall clock is off, OTHER_BOOT_FILE holds the
  * boot id, OTHER_LOAD_FILE the load average, and OTHER_LESS_PAGES pages of memory are missing.
  */

@@ -1,4 +1,4 @@
-/* Preloaded, adds 5 ms to every sync, as an ordinary disk does. */
+/* A library to preload. It adds 5 ms to every sync, as an ordinary disk does. */
 #include <fcntl.h>
 #include <sys/syscall.h>
 #include <time.h>

@@ -1,4 +1,4 @@
-/* Preloaded, hides the system calls of other processes, as Yama's ptrace_scope 2 does. */
+/* A library to preload. It hides other processes' system calls, as Yama's ptrace_scope 2 does. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>

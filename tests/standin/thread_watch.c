@@ -1,4 +1,4 @@
-/* Preloaded, says of each new thread whether it could take a stop signal before its first step. */
+/* A library to preload. For each new thread, it prints whether SIGTERM starts out blocked. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>

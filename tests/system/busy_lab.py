@@ -1,4 +1,4 @@
-"""A grid with a GPU in every state, for the console and the page to show."""
+"""A grid with a GPU in every state, for the tests of the console and the web page."""
 
 import os
 
@@ -45,7 +45,7 @@ class BusyLab:
         self.driver.save()
 
     def finish(self, *jobs):
-        """Their processes leave the GPUs first, or the driver would show them as foreign."""
+        """Ends jobs. It first clears their GPUs, or their processes would show as foreign."""
         for card in self.driver.cards[:2]:
             card.computes, card.percent = {}, 0
         self.driver.save()

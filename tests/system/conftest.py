@@ -1,3 +1,5 @@
+"""The fixtures of the system tests, and the hooks that confine a run (see confinement.py)."""
+
 import os
 import subprocess
 import tempfile
@@ -50,7 +52,7 @@ def grid():
                                     f":log_path={made.work}/sanitizer")
         yield made
         made.close()
-        # A leak check whose process is killed under it leaves a remark, which is no finding.
+        # A process that is killed during its leak check leaves a log with no finding in it.
         reports = [report.read_text() for report in made.work.glob("sanitizer.*")]
         assert [text for text in reports if "Sanitizer:" in text or "runtime error" in text] == []
 
@@ -65,7 +67,7 @@ def me(grid):
 
 @pytest.fixture
 def apart(grid):
-    """The operator of a grid whose one node shares no files."""
+    """The operator of a grid whose one node shares no filesystem with its users."""
     me = grid.start_broker("heartbeat = 1s\nsend_quota = 4M")
     grid.worker = grid.add_worker("gpu1", "--no-shared-fs", "--cpus", 4)
     return me
@@ -103,7 +105,7 @@ def needs_plain_library():
 
 @pytest.fixture(scope="session")
 def needs_all(request):
-    """For a test that changes something outside its temporary folder."""
+    """Skips a test that changes something outside its temporary folder, unless --all is given."""
     if not request.config.getoption("all"):
         pytest.skip("needs --all, since it reaches outside its temporary folder")
 
@@ -116,7 +118,7 @@ def needs_root(request):
 
 @pytest.fixture(scope="session")
 def needs_namespaces(needs_root):
-    """Such a test may mount, since the whole run has a mount namespace of its own."""
+    """Lets a test make namespaces and mounts. The whole run has a mount namespace of its own."""
     if not confinement.can_make_namespaces():
         pytest.skip("needs the right to make mount and network namespaces")
     if reason := obstacle():
@@ -125,7 +127,7 @@ def needs_namespaces(needs_root):
 
 @pytest.fixture
 def small_disk(grid, needs_namespaces):
-    """Puts a small disk at a path in the grid's folder, in the run's own mount namespace."""
+    """Yields a function that mounts a small tmpfs at a path in the grid's folder."""
     disks = []
 
     def mount(name, size="32m"):

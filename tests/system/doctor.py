@@ -4,6 +4,7 @@ import json
 
 
 def examine(user, *daemons, status=None, **options):
+    """Returns the findings, after checking the exit status and that each fault has a remedy."""
     states = [word for daemon in daemons for word in ("--state", daemon.state)]
     result = user.run("doctor", "--json", *states, status=status, **options)
     findings = json.loads(result.stdout)

@@ -7,7 +7,7 @@ from grid import BUILD
 
 @dataclass
 class Card:
-    """A negative number is one that the driver does not support."""
+    """One GPU or MIG instance. A negative number makes the driver answer "not supported"."""
 
     uuid: str
     name: str = "NVIDIA A100-SXM4-80GB"

@@ -24,7 +24,7 @@ class Header:
     text: str = ""
     arguments: list = field(default_factory=list)
     environment: dict = field(default_factory=dict)
-    options: dict = field(default_factory=dict)  # those that should stand
+    options: dict = field(default_factory=dict)  # the options that should take effect
 
 
 def gpu_options(rng, has_tasks):

@@ -1,4 +1,6 @@
-"""What resident executors must do across a LAN. Without pytest, so that a guest can run them.
+"""Tests of resident executors across a LAN, which privileged/test_lan.py and test_xdp.py run.
+
+They do not use pytest, so that they can run in a QEMU guest.
 
 Usage: python3 lan_scenes.py SCENE [LINK]
 """
@@ -12,7 +14,7 @@ import sys
 import tempfile
 
 from grid import Grid, until
-from lan import HEAD_BYTES, Lan, Mishaps
+from lan import HEAD_BYTES, Lan, LossyLink
 from services import ECHO, Stream, numbers, process, python, serve
 
 XDP = ["--interface", "eth0"]
@@ -27,12 +29,12 @@ def a_million_tasks_survive_loss_disorder_duplicates_and_a_death(lan, grid, link
     me = lan.start_grid(grid, *["--xdp", "eth0"] * (link == "xdp"))
     job = serve(me, "echo", "--replicas", 2, *ECHO)
     victim = process(grid, "echo-executor", job)
-    lan.meddle = Mishaps()
+    lan.frame_filter = LossyLink()
     stream = Stream(me, "echo", *asking_for(link)).send(numbers(0, 1000000)).expect_echo(0.4)
     os.kill(victim, signal.SIGKILL)
     stats = stream.expect_echo().finish()
     assert stats["links"] == {link: 1000000} and f"replica {job} has left" in stream.notes
-    assert lan.meddle.count > 2000 and stats["datagrams"]["retransmitted"] > 200
+    assert lan.frame_filter.count > 2000 and stats["datagrams"]["retransmitted"] > 200
     assert stats["datagrams"]["refused"] > 200
 
 
@@ -67,20 +69,20 @@ def xdp_bypasses_the_kernel_lets_other_traffic_by_and_leaves_nothing(lan, grid):
 
 
 class Forger:
-    """Beside each datagram it sends an altered one, an old one, and one from another port."""
+    """Adds a corrupted and a replayed copy to each datagram, and at times one from another port."""
 
     def __init__(self):
-        self.dice, self.seen = random.Random(1), {}
+        self.rng, self.seen = random.Random(1), {}
 
     def __call__(self, frame):
-        # Without a checksum, which would have the kernel drop them.
+        # Clear the UDP checksum, or the kernel would drop the changed copies before gpool saw them.
         frame = frame[:HEAD_BYTES - 2] + bytes(2) + frame[HEAD_BYTES:]
         earlier = self.seen.setdefault(frame[6:12], [])
         earlier.append(frame)
         altered = bytearray(frame)
-        altered[self.dice.randrange(HEAD_BYTES, len(frame))] ^= 1 << self.dice.randrange(8)
+        altered[self.rng.randrange(HEAD_BYTES, len(frame))] ^= 1 << self.rng.randrange(8)
         diverted = [frame[:34] + b"\x12\x34" + frame[36:]] * (len(earlier) % 50 == 0)
-        return [altered, *diverted, frame, self.dice.choice(earlier)]
+        return [altered, *diverted, frame, self.rng.choice(earlier)]
 
 
 def forged_and_replayed_datagrams_change_nothing(lan, grid, link):
@@ -88,15 +90,15 @@ def forged_and_replayed_datagrams_change_nothing(lan, grid, link):
     me = lan.start_grid(grid, *["--xdp", "eth0"] * (link == "xdp"))
     serve(me, "count", "--ids",
           *python("print(line, next(count))", "count = iter(range(10 ** 9))"))
-    lan.meddle = forger = Forger()
+    lan.frame_filter = forger = Forger()
     tasks = [f"plain-text-{number}" for number in range(3000)]
     done = me.run("map", "count", *asking_for(link), stdin="\n".join(tasks))
     assert done.stdout.splitlines() == [f"{task} {i}" for i, task in enumerate(tasks)]
     recorded = [frame for frames in forger.seen.values() for frame in frames]
     assert len(recorded) > 80 and b"plain-text" not in b"".join(recorded)
 
-    # Nor does a whole conversation, played again in front of the next.
-    lan.meddle = lambda frame: [recorded.pop() for _ in recorded[:200]][::-1] + [frame]
+    # Replaying a whole earlier conversation during the next one changes nothing either.
+    lan.frame_filter = lambda frame: [recorded.pop() for _ in recorded[:200]][::-1] + [frame]
     assert me.run("map", "count", *asking_for(link), stdin="next").stdout == "next 3000\n"
 
 
@@ -107,11 +109,11 @@ def when_a_link_breaks_the_next_takes_over(lan, grid):
     assert "another host" in me.refused("map", "echo", "--link", "ring", stdin="a\n")
     stream = Stream(me, "echo", *XDP).send(numbers(0, 200000))
     ports = []
-    lan.meddle = lambda frame: ports.append(frame[34:38]) or [frame]
+    lan.frame_filter = lambda frame: ports.append(frame[34:38]) or [frame]
     stream.expect_echo(0.2)
-    lan.meddle = lambda frame: [] if frame[34:38] in set(ports) else [frame]
+    lan.frame_filter = lambda frame: [] if frame[34:38] in set(ports) else [frame]
     stream.expect_echo(0.5)
-    lan.meddle = lambda frame: []
+    lan.frame_filter = lambda frame: []
     refused = me.start("map", "echo", "--link", "udp", stdin=subprocess.PIPE)
     assert "answer over UDP" in refused.communicate("a\n")[1] and refused.returncode == 1
     stats = stream.expect_echo().finish()

@@ -36,6 +36,8 @@ def hash_of(purpose, data):
 
 
 class Keys:
+    """A member's signing key and CURVE transport key, which both derive from one seed."""
+
     def __init__(self, seed=None):
         self.seed = seed or os.urandom(32)
         self.signer = SigningKey(self.seed)
@@ -65,7 +67,7 @@ def parse_token(text):
 
 
 def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, **fields):
-    """A Submission of one job. `extra` is added to its packed spec."""
+    """A Submission of one job. The bytes of `extra` are appended to its serialized JobSpec."""
     spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], max_attempts=1,
                       **{"resources": pb.Resources(), **fields}).SerializeToString() + extra
     context = pb.JobContext(directory=bytes(directory), umask=0o022,
@@ -79,6 +81,8 @@ def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, **fi
 
 
 class Channel:
+    """One end of a connection. It signs the envelopes that it sends, and verifies none."""
+
     def __init__(self, kind, keys, peer_key):
         self.socket = zmq.Context.instance().socket(kind)
         self.socket.linger = 0
@@ -105,6 +109,8 @@ class Channel:
 
 
 class Client(Channel):
+    """A connection to a real broker, as a user or as a worker."""
+
     def __init__(self, keys, grid, events=0, **socket_options):
         super().__init__(zmq.DEALER, keys, grid.broker_key)
         self.monitor = self.socket.get_monitor_socket(events) if events else None
@@ -116,6 +122,7 @@ class Client(Channel):
 
     @classmethod
     def greeted(cls, folder):
+        """Connects with the key in a home or state folder, and completes the hello exchange."""
         client = cls(Keys.load(folder), membership(folder).grid)
         assert client.ask(hello=pb.Empty()).HasField("welcome")
         return client
@@ -129,7 +136,7 @@ class Client(Channel):
 
 
 class Broker(Channel):
-    """Takes the place of a grid's broker, with that broker's key, for one worker."""
+    """Impersonates a grid's stopped broker to one worker, with that broker's key and address."""
 
     def __init__(self, grid, worker):
         super().__init__(zmq.ROUTER, Keys.load(grid.broker.state), Keys.load(worker.state).public)
@@ -141,6 +148,7 @@ class Broker(Channel):
         self.socket.send_multipart([self.route, self.envelope(**body)])
 
     def expect(self, kind):
+        """Skips messages until one of this kind arrives, and returns its body."""
         while True:
             while self.inbox:
                 message = self.inbox.pop(0)

@@ -11,16 +11,16 @@ def open_store(daemon):
 
 
 def records(daemon, table, kind=None):
-    """As they are stored, or unpacked as messages of a kind."""
+    """A table's records by key: as raw bytes, or parsed as the protobuf message `kind`."""
     with open_store(daemon) as store:
-        # A writer waits for the checkpoint of a daemon that runs.
+        # A write transaction waits for a running daemon's checkpoint to finish.
         with store.begin(db=store.open_db(table, create=False), write=True) as transaction:
             return {key: kind.FromString(value[CHECKSUM_BYTES:]) if kind else value
                     for key, value in transaction.cursor()}
 
 
 def rewrite(daemon, table, key, message):
-    """With a checksum that holds. None deletes the record."""
+    """Replaces a record, with a valid checksum. If `message` is None, it deletes the record."""
     with open_store(daemon) as store:
         with store.begin(db=store.open_db(table, create=False), write=True) as transaction:
             if message is None:

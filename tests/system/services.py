@@ -11,7 +11,7 @@ ECHO = ["--native", "--", BUILD / "echo-executor"]
 
 
 def python(body, before=""):
-    """A program that runs `body` for each `line`."""
+    """The arguments of `gpool serve` for a Python program that runs `body` for each `line`."""
     return ["--", "/usr/bin/python3", "-Sc",
             f"import os, sys, time\n{before}\nfor line in sys.stdin:\n line = line[:-1]; {body}"]
 
@@ -25,7 +25,7 @@ def numbers(first, end):
 
 
 def processes(grid, program, job=None):
-    """The grid's own that run this program, for this job."""
+    """The pids of the grid's processes that run this program, and belong to `job` if given."""
     found = []
     for pid in grid.marked_pids():
         try:
@@ -66,6 +66,7 @@ class Stream:
         return self
 
     def expect_echo(self, share=1):
+        """Checks that this fraction of the input that is still unanswered comes back as is."""
         size = int(len(self.unread) * share)
         is_same = self.process.stdout.read(size) == self.unread[:size]
         assert is_same, self.process.poll() and self.process.stderr.read()
@@ -78,7 +79,7 @@ class Stream:
         return self.send(text).expect_echo()
 
     def finish(self):
-        """Returns its statistics."""
+        """Closes the input, waits for success, and returns what --stats wrote."""
         self.process.stdin.close()
         assert self.process.stdout.read() == ""
         self.notes = self.process.stderr.read()

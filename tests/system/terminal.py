@@ -1,4 +1,4 @@
-"""A gpool command on a terminal of its own, as a person would have it."""
+"""A gpool command on a pseudo-terminal of its own, for tests of interactive use."""
 
 import fcntl
 import os

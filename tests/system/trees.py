@@ -20,8 +20,8 @@ def copies(grid):
 
 
 def delivered(worker):
-    """The orders of the copies that a worker keeps so that more can be fetched from them."""
-    return [order for order in worker.state.glob("stages-delivered/*") if not order.suffix]
+    """The stager's request file for each job copy that the worker keeps for later fetches."""
+    return [path for path in worker.state.glob("stages-delivered/*") if not path.suffix]
 
 
 def contents(folder):

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 /*
- * Criterion's runner leaks when tests have timeouts, so it leaves without the leak check.
- * Each test is a process of its own, which is still checked.
+ * Criterion's runner leaks memory when tests have timeouts, so this main calls _exit to skip the
+ * leak check. Each test runs in a process of its own, which is still checked.
  */
 int main(int argc, char **argv)
 {

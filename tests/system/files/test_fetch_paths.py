@@ -89,8 +89,8 @@ def test_a_guest_fetches_by_name_and_nobody_else_can(grid, lab):
 def test_a_node_gives_no_paths_to_a_request_that_the_jobs_owner_did_not_sign(grid, apart):
     write(grid.work, {"in": b""})
     apart.run("run", "--send", "in", "--fetch", "log", "--", "sh", "-c", SCRIPT)
-    order, = until(lambda: delivered(grid.worker), "the node to keep the copy")
-    _, epoch, serial = map(int, order.name.split("-"))
+    record, = until(lambda: delivered(grid.worker), "the node to keep the copy")
+    _, epoch, serial = map(int, record.name.split("-"))
     owner, other = Keys.load(apart.home), Keys()
     grid.broker.stop()
     broker = Broker(grid, grid.worker)

@@ -1,4 +1,4 @@
-"""What `meson install` lays down: programs that can be moved, man pages, and completion."""
+"""What `meson install` installs: programs that can be moved, man pages, and completion."""
 
 import os
 import re
@@ -100,7 +100,7 @@ def test_setup_refuses_before_it_changes_anything(grid, me):
 
 @pytest.mark.parametrize("program", ["gpool", "gpool-slurm"])
 def test_a_client_with_its_own_libzmq_loads_no_other_library_either(program):
-    """Each shared library adds to the time of every command."""
+    """Each shared library would add to the start-up time of every command."""
     needed = re.findall(r"\[lib([\w-]+)\.so", subprocess.check_output(
         ["readelf", "--dynamic", BUILD / program], text=True))
     if "zmq" in needed:

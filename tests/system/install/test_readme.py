@@ -11,7 +11,7 @@ from grid import PATIENCE_S, ROOT, until
 def test_the_demo(grid, installed, account, request):
     if account:
         request.getfixturevalue("needs_root")
-    # Given as text, since the checkout may be closed to that account.
+    # The script is passed as text, since that account may be unable to read the checkout.
     env = {**grid.env, "GPOOL_BUILD": str(installed), "TMPDIR": str(grid.work)}
     result = subprocess.run(["bash", "-c", (ROOT / "examples/demo").read_text()], user=account,
                             env=env, cwd="/",

@@ -62,13 +62,13 @@ def test_down_and_up_neither_lose_nor_repeat_an_event(grid):
 
 
 def test_killing_the_broker_again_and_again_loses_no_event(grid):
-    hook, dice, jobs = Hook(grid), random.Random(1), []
+    hook, rng, jobs = Hook(grid), random.Random(1), []
     me = grid.start_broker(hook.rule)
     hook.gate.touch()
     for _ in range(8):
-        jobs += end_jobs(me, dice.randint(1, 60))
-        if dice.random() < 0.5:
-            hook.ids_through(dice.choice(jobs))
+        jobs += end_jobs(me, rng.randint(1, 60))
+        if rng.random() < 0.5:
+            hook.ids_through(rng.choice(jobs))
         grid.broker.kill()
         grid.broker.start()
     assert list(dict.fromkeys(hook.ids_through(jobs[-1]))) == jobs

@@ -12,21 +12,21 @@ import slurm
 from grid import BUILD, until
 
 SEEDS = range(int(os.environ.get("GPOOL_TEST_HEADERS", 300)))
-FIRST_ID = 5001  # so that an id in a file's name is like no other number
+FIRST_ID = 5001  # so that a job id in a file name cannot be confused with another number
 BODY = """
 echo "out $SLURM_ARRAY_TASK_ID"; echo "err $SLURM_ARRAY_TASK_ID" >&2
 { env; echo LIMIT=$(squeue -h -j $SLURM_JOB_ID -o %l | head -n 1); } > .seen$SLURM_ARRAY_TASK_ID
 """
-# These say how to reach Slurm itself.
+# These variables say how to reach Slurm itself, so gpool does not set them.
 ONLY_IN_SLURM = {"SLURM_CONF", "SLURM_WORKING_CLUSTER"}
-# Their values tell which job it is or which GPUs it got, and not what it asked for.
+# The values of these variables tell which job it is or which GPUs it got, not what it asked for.
 INCIDENTAL = {"SLURM_JOB_ID", "SLURM_JOBID", "SLURM_ARRAY_JOB_ID", "SLURM_TASK_PID",
               "SLURM_JOB_GPUS", "SLURM_SUBMIT_DIR", "SLURM_CLUSTER_NAME", "SLURM_JOB_PARTITION"}
 CORES = {"SLURM_CPUS_ON_NODE", "SLURM_JOB_CPUS_PER_NODE", "SLURM_TASKS_PER_NODE"}
 
 
 def minutes_of(limit):
-    """Slurm rounds a limit up to a minute, where gpool keeps its seconds."""
+    """A time limit in whole minutes, since Slurm rounds limits up and gpool does not."""
     if limit == "UNLIMITED":
         return None
     seconds, minutes, hours, days = [*map(int, reversed(re.split("[-:]", limit))), 0, 0][:4]
@@ -34,7 +34,7 @@ def minutes_of(limit):
 
 
 def files_of(folder, seen, options):
-    """The file of each stream, with a mark for the id in its name."""
+    """The name of each output stream's file, with a placeholder for the job's id."""
     index, found = seen.get("SLURM_ARRAY_TASK_ID", ""), {}
     for stream, option in ("out", "output"), ("err", "error" if "error" in options else "output"):
         by_array = index and "%A" in options.get(option, "%A")
@@ -47,7 +47,7 @@ def files_of(folder, seen, options):
 def grant_of(folder, seen, options):
     given = {name: "set" if name in INCIDENTAL else value for name, value in seen.items()
              if name.startswith("SLURM") and name not in ONLY_IN_SLURM}
-    # What was not asked for is each system's own default.
+    # Ignore what the script did not ask for, since each system has its own defaults.
     if not options.keys() & {"cpus-per-task", "cpus-per-gpu", "mem-per-cpu"} and (
             options.get("ntasks") or options.get("ntasks-per-node", "1")) == "1":
         given |= dict.fromkeys(CORES & given.keys(), "default")

@@ -63,7 +63,7 @@ def test_a_worker_with_a_full_disk_is_set_aside_and_does_not_eat_the_queue(grid,
     assert (grid.work / f"gpool-{running}.out").read_text() == "result\n"
     assert {(job["state"], job["attempts"]) for job in me.json("queue")} <= {("PENDING", 0)}
 
-    # The fault passes by itself, and the drain does not.
+    # The node recovers from the fault by itself, but stays drained.
     me.run("admin", "drain", "gpu1")
     disk.empty()
     until(lambda: me.node("gpu1")["reason"] == f"drained by {me.name}", "the fault to pass")

@@ -1,4 +1,4 @@
-"""The lab in which sites are tested is what it claims to be."""
+"""The simulated network of tests/internet.py has the NAT, delay and loss that it claims."""
 
 import select
 import socket
@@ -13,7 +13,7 @@ A, B = Internet.ADDRESSES["a"], Internet.ADDRESSES["b"]
 
 
 def arrivals(internet, source, target, count):
-    """How many of a burst of datagrams arrive."""
+    """Sends a burst of datagrams, and returns how many arrive."""
     with internet.socket(source, socket.SOCK_DGRAM) as sender, \
             internet.socket(target, socket.SOCK_DGRAM) as receiver:
         receiver.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, QUEUE_BYTES)
@@ -38,7 +38,7 @@ def output(place, script):
                           check=True).stdout.split()
 
 
-def test_the_lab_is_what_it_claims(internet):
+def test_the_network_is_what_it_claims(internet):
     assert internet.round_trip_ms("c") >= 50
     assert 2700 < arrivals(internet, "c", "a", 3000) < 3000
     assert 2700 < arrivals(internet, "a", "c", 3000) < 3000
@@ -59,9 +59,9 @@ def test_the_lab_is_what_it_claims(internet):
                 assert caller.recv(100) == b"a plain answer"
         assert b"a plain question" in packets and b"a plain answer" in packets
         assert seen_as == internet.NAT_ADDRESS
-        assert internet.can_dial("b", B, 7000, PATIENCE_S)
-        assert not internet.can_dial("a", B, 7000, 0.2)
-        assert not internet.can_dial("a", seen_as, 7000, 0.2)
+        assert internet.can_connect("b", B, 7000, PATIENCE_S)
+        assert not internet.can_connect("a", B, 7000, 0.2)
+        assert not internet.can_connect("a", seen_as, 7000, 0.2)
 
         internet.cut_after("b", 50_000)
         assert not internet.is_cut("b")
@@ -70,15 +70,15 @@ def test_the_lab_is_what_it_claims(internet):
             for _ in range(100):
                 sender.sendto(bytes(1000), (A, 7000))
         until(lambda: internet.is_cut("b"), "the quota to be used up")
-        assert not internet.can_dial("b", A, 7000, 0.2) and not internet.is_cut("c")
+        assert not internet.can_connect("b", A, 7000, 0.2) and not internet.is_cut("c")
         assert internet.sent_bytes("b") - sent > 100_000
         assert 25_000 < internet.received_bytes("a") - received < 60_000
-        internet.mend("b")
-        assert not internet.is_cut("b") and internet.can_dial("b", A, 7000, PATIENCE_S)
+        internet.reconnect("b")
+        assert not internet.is_cut("b") and internet.can_connect("b", A, 7000, PATIENCE_S)
         internet.cut("c")
-        assert internet.is_cut("c") and not internet.can_dial("c", A, 7000, 0.2)
-        internet.mend("c")
-        assert internet.can_dial("c", A, 7000, PATIENCE_S)
+        assert internet.is_cut("c") and not internet.can_connect("c", A, 7000, 0.2)
+        internet.reconnect("c")
+        assert internet.can_connect("c", A, 7000, PATIENCE_S)
 
     internet.add_account("a", "gpool-ann", 2001)
     internet.add_account("b", "gpool-bob", 2001)

@@ -22,7 +22,7 @@ def cable(needs_namespaces):
 
 
 def start(grid, cable, config=""):
-    """The node `far` is beyond the cable, and has the faster GPUs."""
+    """Starts a grid whose node `far`, which has the faster GPUs, is across the cable."""
     grid.place = cable.enter("first")
     me = grid.start_broker(f"heartbeat = 1s\n{config}", Cable.ADDRESSES["first"])
     grid.far = grid.add_worker("far", "--gpus", "h100:2", "--cpus", 8, place=cable.enter("second"))
@@ -47,7 +47,7 @@ def test_a_job_finishes_out_of_reach_and_is_reported_once(cable, grid):
     grid.finish(*jobs)
     until(lambda: not any(map(is_alive, pids)), "the jobs to finish")
 
-    cable.mend()
+    cable.reconnect()
     numbers = "".join(f"{i + 1}\n" for i in range(20000))
     assert follower.stdout.read() == numbers
     for job in jobs:
@@ -79,7 +79,7 @@ def test_a_requeued_job_moves_only_after_its_first_attempt_is_frozen(cable, grid
     lines = (grid.work / f"gpool-{moves}.out").read_text().splitlines()
     assert lines == ["on far", "on near"]
 
-    cable.mend()
+    cable.reconnect()
     until(lambda: not is_alive(first), "the first attempt to be ended")
     grid.finish(stays)
     me.run("wait", stays)
@@ -102,9 +102,9 @@ def test_an_operator_declares_a_node_lost(cable, grid):
     assert me.run("logs", job, status=1).stdout == f"gpool: job {job}: {cause}\n"
     assert me.node("far")["reason"] == f"declared lost by {me.name}"
 
-    # It was not off after all. What it still runs is stopped before its GPUs are used again.
+    # The node was still running. Its old job must be stopped before its GPUs are used again.
     after = me.submit("-G", "h100:2", "--", "sh", "-c", f"! [ -e /proc/{pid} ]")
-    cable.mend()
+    cable.reconnect()
     me.run("wait", after)
     assert me.show(job) == shown and me.node("far")["reason"] is None
     assert (grid.work / f"gpool-{job}.out").read_text().endswith(f"gpool: job {job}: {cause}\n")
@@ -127,7 +127,7 @@ def test_input_and_output_arrive_whole_across_a_cut(cable, grid, beyond):
         grid.finish(1)
         grid.far.await_log("it does not answer")
         assert copy.stat().st_size < len(data)
-        cable.mend()
+        cable.reconnect()
         out, err = streams.result()
     assert run.returncode == 0, err
     assert out == data

@@ -34,7 +34,7 @@ def test_the_library_is_found_in_usr_local_with_nothing_set(needs_namespaces, tm
     places = json.loads((BUILD / "meson-info/intro-installed.json").read_text()).values()
     if not all(place.startswith("/usr/local/") for place in places):
         pytest.skip("needs a build that installs into /usr/local")
-    # The machine's folders are read-only in there, and those that it writes are stand-ins.
+    # In the sandbox, the machine's folders are read-only, and those to be written are temporary.
     sandbox = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--bind", tmp_path, tmp_path,
                "--tmpfs", "/usr/local", "--tmpfs", "/var/cache/ldconfig",
                "--bind", tmp_path / "etc", "/etc"]

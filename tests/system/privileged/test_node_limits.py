@@ -28,9 +28,9 @@ for count in range(500):
 
 @pytest.fixture
 def limited(grid, request):
-    """Returns the words that run a command under these limits, in cgroups below the test's own.
+    """Yields a function from limits to a prefix that runs a command in cgroups with those limits.
 
-    It knows only the old hierarchies. test_pure_v2.py tries the same in the unified one.
+    It supports only cgroup v1. test_pure_v2.py tests the same under cgroup v2.
     """
     made = []
 
@@ -64,7 +64,7 @@ def test_a_job_that_an_outer_limit_kills_is_told_that_the_cause_is_the_nodes(gri
     me = grid.start_broker()
     grid.add_worker("small", "--mem", "1G", "--cpus", 2,
                     place=limited(memory_limit_in_bytes="200M"))
-    # Its cached file takes it to its own limit first, which does no harm.
+    # The page cache of the job's file first takes the job to its own limit, which does no harm.
     script = 'dd if=/dev/zero of=large bs=1M count=150 conv=fsync; rm large; echo; '\
              'until [ -e go ]; do sleep 0.05; done; exec "$@"'
     job = me.submit("--mem", "140M", "--", "sh", "-c", script, "sh", *HOG, 120)
@@ -78,7 +78,7 @@ def test_a_job_that_an_outer_limit_kills_is_told_that_the_cause_is_the_nodes(gri
     assert me.ended(me.submit("--mem", "32M", "--", *HOG, 60))["state"] == "OUT_OF_MEMORY"
 
 
-def test_so_is_a_job_whose_worker_can_make_no_cgroups(grid, limited, installed):
+def test_an_outer_limit_is_named_even_without_job_cgroups(grid, limited, installed):
     me = grid.start_broker()
     grid.programs = installed
     (grid.folder / "state-small").mkdir()

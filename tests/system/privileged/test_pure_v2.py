@@ -10,7 +10,7 @@ from driver import Card
 from guest import Guest, system_files, why_no_guest
 
 TOP = "/sys/fs/cgroup"
-# As on real machines, the files' numbers are not the bus order.
+# As on real machines, the device files are not numbered in bus order.
 CARDS = [Card("GPU-0", bus=1, minor=1), Card("GPU-1", bus=2, minor=0)]
 SCRIPTS = {
     "gated": """
@@ -20,14 +20,14 @@ SCRIPTS = {
         exec "$@"
         """,
     "hog": "exec dd if=/dev/zero of=/dev/null bs=$1 count=1",
-    # Leaves its session and its parent, ignores SIGTERM, and forgets the job's environment.
+    # Starts a process that leaves its session and parent, ignores SIGTERM, and has no environment.
     "escape": """
         (setsid env -i sh -c 'trap "" TERM; echo $$ > escaped-$0; while :; do sleep 9; done' \\
             $GPOOL_JOB_ID > /dev/null 2>&1 &)
         until [ -s escaped-$GPOOL_JOB_ID ]; do sleep 0.05; done
         exec "$@"
         """,
-    # No driver is behind the files, so those that pass the filter fail in another way.
+    # The device files have no driver, so even an allowed one fails, but not with EPERM.
     "reach": """
         head -c1 /dev/zero > /dev/null || echo broken
         for f in /dev/nvidia*; do cat $f 2>&1 | grep -q "not permitted" || echo $f; done
@@ -53,7 +53,7 @@ def guest(tmp_path_factory):
         made.close()
 
 
-def test_the_guest_hears_whole_commands_while_orphans_end(guest):
+def test_the_guest_receives_whole_commands_while_orphans_end(guest):
     text = "x" * 200
     for _ in range(10):
         guest.sh("for n in 1 2 3 4 5 6 7 8 9; do sleep 0.0$n & done")
@@ -99,7 +99,7 @@ class Node:
         return self.guest.attempt(f"grep -q '^State:.[^Z]' /proc/{pid}/status")[0] == 0
 
     def ended(self, job):
-        """In one command rather than two, since each is slow here."""
+        """Takes the job's end from `gpool wait` alone, since each command is slow in a guest."""
         waited = json.loads(self.guest.attempt(f"gpool wait --json {job} 2> /dev/null")[1])
         return waited["failures"][0] if waited["failure_count"] else {"state": "COMPLETED"}
 
@@ -116,7 +116,7 @@ class Node:
 
 @pytest.fixture
 def node(guest, request):
-    """Started in the root cgroup, or in one that it has to itself, or in one that it shares."""
+    """A worker that starts in the root cgroup, in a cgroup of its own, or in a shared one."""
     made = Node(guest, TOP if request.param == "root" else f"{TOP}/{request.param}")
     if request.param == "root":
         guest.sh(f"echo -memory -cpuset -pids > {TOP}/cgroup.subtree_control")
@@ -176,7 +176,7 @@ def check_killed_supervisor(node):
 
 @contextlib.contextmanager
 def checking_an_escape(node):
-    """It takes the grace period of ten seconds, so other checks run meanwhile."""
+    """Checks that an escaped process is killed. Other checks run in its 10 s of grace."""
     job = node.submit("--", "escape", "true")
     pid = node.noted("escaped", job)
     yield
@@ -213,7 +213,7 @@ def test_in_the_root_cgroup_all_is_enforced(node):
 def test_alone_in_a_cgroup_it_steps_aside_and_back(node):
     leaf = node.cgroup_of(node.pid)
     assert leaf.startswith(node.cgroup + "/") and node.not_enforced() == []
-    # The kernel lets no process into a cgroup that hands memory down, so the leaf it must be.
+    # Restart in the leaf: the kernel allows no process in a cgroup that delegates a controller.
     check_restart(node, "KILL", leaf)
     assert node.cgroup_of(node.pid) == leaf
     check_memory(node)

@@ -12,7 +12,7 @@ from guests import PYTHON, restart, shell
 
 @pytest.fixture(autouse=True)
 def run_from_prefix(needs_namespaces, grid, installed):
-    """The jobs run under another account, to which the build may be closed."""
+    """Uses the installed programs, since the jobs' account may be unable to read the build."""
     grid.programs = installed
 
 
@@ -56,13 +56,13 @@ def test_a_guest_has_its_own_gpus_and_its_memory_limit(grid):
     if {"gpus", "memory"} & set(me.node("gpu1")["not_enforced"]):
         pytest.skip("needs the right to make cgroups")
     ann = grid.add_user("ann")
-    # No driver is behind the files, so the one that passes the filter fails in another way.
+    # The device files have no driver, so even the allowed one fails, but not with EPERM.
     first, second = shell(ann, "cat /dev/nvidia* 2>&1 || true", "-G", 1).splitlines()
     assert "not permitted" in first and "nvidia201: No such device" in second
     shell(ann, "head -c 100M /dev/zero > /tmp/on-disk; sync /tmp/on-disk", "--mem", "64M")
     shown = ann.ended(ann.submit("--mem", "64M", "--", PYTHON, "-c", "b'x' * (200 << 20)"))
     assert shown["state"] == "OUT_OF_MEMORY"
-    # Not even its sandbox fits in so little.
+    # 1 MiB is too little even for the sandbox itself.
     shown = ann.ended(ann.submit("--mem", "1M", "--", PYTHON, "-c", "pass"))
     assert shown["state"] == "OUT_OF_MEMORY" and me.node("gpu1")["state"] == "up"
     assert shell(ann, "grep -E 'CapEff|NoNewPrivs' /proc/self/status | cut -f2").split() == [

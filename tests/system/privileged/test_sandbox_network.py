@@ -1,4 +1,4 @@
-"""A guest's way out through the real slirp4netns, on a network that the test makes."""
+"""A guest's network access through the real slirp4netns, on a network that the test makes."""
 
 import os
 import queue
@@ -12,7 +12,7 @@ from grid import PATIENCE_S, Daemon, until
 from namespaces import Namespaces
 
 NODE, SERVER = "192.0.2.1", "192.0.2.2"
-# Prints what it reads from each HOST:PORT, also with its socket bound to the way out.
+# Prints what it reads from each HOST:PORT, also with its socket bound to the sandbox's tap device.
 DIAL = """
 import socket, sys
 for target in sys.argv[1:]:
@@ -45,7 +45,7 @@ class Network(Namespaces):
     def create(self):
         self._hold("node", "--net")
         self._hold("server", "--net")
-        self._lay_cable("node", "server", "eth0")
+        self._add_veth("node", "server", "eth0")
         self._ip("node", f"address add {NODE}/24 dev eth0", "link set eth0 up")
         self._ip("server", f"address add {SERVER}/24 dev eth0")
 
@@ -89,7 +89,7 @@ def greet_at(network, host, address):
 
 
 def count_bytes_at(network, address, is_ready):
-    """Returns a port and a queue for its count. It reads nothing until `is_ready` holds."""
+    """Starts a server that reads once is_ready() holds. Returns its port and a queue of totals."""
     listener, counts = network.socket("server"), queue.Queue()
     listener.bind((address, 0))
     listener.listen()
@@ -104,7 +104,7 @@ def count_bytes_at(network, address, is_ready):
 
 
 def resolve_every_name_to_the_server(network):
-    """On a loopback address, as systemd-resolved does."""
+    """Starts a DNS server on a loopback address of the node, where systemd-resolved would be."""
     stub = network.socket("node", socket.SOCK_DGRAM)
     stub.bind(("127.0.0.53", 53))
 

@@ -62,7 +62,7 @@ def test_the_oldest_copies_give_way_to_new_jobs(grid, small_disk):
     for job in 2, 3:
         assert me.json("fetch", job, "rest")["bytes"] == 6 * MIB
 
-    # They also give way to what a running job writes.
+    # Old copies are also deleted to make room for what a running job writes.
     job = me.submit("--send", "in", "--", "sh", "-c", 'head -c 19M /dev/zero > big; "$@"', "sh",
                     *grid.gated)
     until(lambda: [path.name.split("-")[1] for path in sorted(copies(grid))] == ["3", str(job)],

@@ -9,7 +9,7 @@ from grid import BUILD, PATIENCE_S, until
 from sites import Sites, write_noise, write_tree
 
 MIB = 1 << 20
-# The sanitizers are after the code's faults, which a smaller file shows as well.
+# The sanitizers are slow, and find the same faults with a smaller file.
 LARGE_MIB = 64 if "sanitize" in BUILD.name else 1024
 SCRIPT = """#!/bin/sh
 # script-text-script-text
@@ -70,13 +70,13 @@ def test_a_link_that_is_cut_in_the_middle_of_a_large_transfer_resumes_it(sites, 
     worker.args.append("--no-shared-fs")
     worker.start()
 
-    # On its way to the broker, and then on its way to the node.
+    # Cut the transfer once on its way to the broker, and once on its way to the node.
     internet.cut_after("b", size // 2)
     submit = alice.start("submit", "--hold", "--site", "b", "--send", "large", "--", "cmp", "large",
                          "/home/alice/project/large")
     until(lambda: "the transfer goes on" in submit.stderr.readline(), "the sender to notice")
     assert internet.is_cut("b")
-    internet.mend("b")
+    internet.reconnect("b")
     job = int(submit.communicate(timeout=2 * PATIENCE_S)[0])
     assert size < internet.sent_bytes("b") < 1.1 * size + 16 * MIB
 
@@ -85,7 +85,7 @@ def test_a_link_that_is_cut_in_the_middle_of_a_large_transfer_resumes_it(sites, 
     alice.run("release", job)
     worker.await_log("the transfer goes on")
     assert internet.is_cut("b")
-    internet.mend("b")
+    internet.reconnect("b")
     assert alice.ended(job)["state"] == "COMPLETED"
     assert size < internet.received_bytes("b") < 1.1 * size + 16 * MIB
     assert alice.json("sites")[1]["bytes_per_s"]

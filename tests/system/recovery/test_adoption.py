@@ -64,7 +64,7 @@ def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(g
     me.run("cancel", stopped)
     assert me.ended(stopped)["state"] == "CANCELLED" and not is_alive(pids[stopped])
 
-    # This job outlasts the lease, and goes to a new supervisor although old ones have come free.
+    # This job outlasts the lease, and gets a new supervisor although old ones are idle.
     assert me.run("run", "--", "sh", "-c", "sleep 5; readlink /proc/$PPID/exe").stdout == \
         f"{BUILD / 'gpool-supervisor'}\n"
     assert is_alive(pids[leased])
@@ -77,7 +77,7 @@ def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(g
 @pytest.mark.parametrize("change", ["upgrade", "downgrade"])
 def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(grid, released,
                                                                              change):
-    """That is what a running worker finds once the programs on disk have been replaced."""
+    """A running worker meets such a supervisor once an upgrade has replaced the programs."""
     me = grid.start_broker()
     of_worker, of_supervisor = (released, BUILD) if change == "upgrade" else (BUILD, released)
     grid.programs = grid.folder / "programs"

@@ -217,7 +217,7 @@ def test_check_names_the_damage_and_repair_saves_the_rest(grid, me, table, how, 
     me.run("wait", last)
 
 
-def test_damage_that_only_a_backup_mends(grid, me):
+def test_damage_that_only_a_backup_repairs(grid, me):
     me.submit("--hold", "--", "true")
     me.run("admin", "backup", grid.folder / "backup")
     grid.broker.stop()
@@ -239,7 +239,7 @@ def test_damage_that_only_a_backup_mends(grid, me):
 
 def test_a_lost_journal_is_named_and_a_repair_asks_the_nodes(grid, me):
     held = me.submit("--hold", "--", "true")
-    assert "ok: all" in grid.broker.do("--check")  # which waits for a checkpoint
+    assert "ok: all" in grid.broker.do("--check")  # --check waits for a checkpoint
     job = me.submit_gated()
     pid = grid.pid_of(job)
     grid.broker.kill()

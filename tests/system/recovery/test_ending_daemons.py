@@ -20,9 +20,9 @@ def ptrace(request, pid, data=0):
 
 @contextlib.contextmanager
 def ending(daemon, how):
-    """The daemon has got the signal, and keeps its lock until the block is left.
+    """Signals the daemon, and holds it at its exit, with its lock, until the block ends.
 
-    A broker with a million jobs does so by itself, for as long as it takes to free their memory.
+    A broker with a million jobs lingers like that by itself, while their memory is freed.
     """
     pid = daemon.process.pid
     if not ptrace(PTRACE_SEIZE, pid, PTRACE_O_TRACEEXIT):
@@ -37,7 +37,7 @@ def ending(daemon, how):
 
 
 def await_waiting(process):
-    """Until it waits for another process to end. It must not end first."""
+    """Waits until the process has a pidfd, which shows that it is waiting for another to end."""
     def has_pidfd():
         assert process.poll() is None, process.communicate()
         with contextlib.suppress(FileNotFoundError):

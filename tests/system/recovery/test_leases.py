@@ -11,7 +11,7 @@ RULES = "heartbeat = 1s\nrequeue_after = 6s\n[partition a100]\nprice = 3600"
 
 
 def submit_marked(grid, user, *options):
-    """A gated job, whose child keeps writing its node's name, and which notes a SIGTERM."""
+    """Submits a gated job that records any SIGTERM. Its child keeps writing the node's name."""
     job = user.submit("-G", 1, "--requeue", *options, "--", "sh", "-c",
                       'trap "echo term >> marks-$GPOOL_JOB_ID" TERM; '
                       "while :; do echo $GPOOL_NODE >> marks-$GPOOL_JOB_ID; sleep 0.05; done & "

@@ -1,4 +1,4 @@
-"""What each release stored and sent, as tests/fixtures/make kept it, opens whole in this one."""
+"""This version reads all that each release stored and sent, as tests/fixtures/make recorded it."""
 
 import json
 import os
@@ -29,7 +29,7 @@ def with_current_names(content):
 
 
 def holds(new, old):
-    """A later release may add fields."""
+    """Whether `new` contains all of `old`. It may have more, since a release may add fields."""
     if isinstance(old, dict):
         return all(name in new and holds(new[name], value) for name, value in old.items())
     if isinstance(old, list):
@@ -80,7 +80,7 @@ def test_there_is_a_release_to_open():
 
 
 @pytest.mark.parametrize("source", ["store", "backup"])
-def test_its_jobs_and_books_are_whole_and_its_waiting_jobs_run(release, source):
+def test_its_jobs_and_ledger_are_whole_and_its_waiting_jobs_run(release, source):
     ada, facts = release.ada, release.facts
     if source == "store":
         release.take_store()

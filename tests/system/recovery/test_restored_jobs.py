@@ -1,4 +1,4 @@
-"""What a restore from a backup must not undo, or set going."""
+"""A restore from a backup starts no job by itself, and undoes no drain or revocation."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ def back_up(grid):
 
 
 def restore(grid):
-    """Onto a new disk. Returns what the restore says."""
+    """Restores the backup into an empty state folder, and returns what the restore prints."""
     grid.broker.kill()
     shutil.rmtree(grid.broker.state)
     said = grid.broker.do("--restore", grid.folder / "backup")
@@ -52,7 +52,7 @@ def test_no_job_starts_from_a_backup_until_it_is_released(grid, me):
     wait = ann.start("wait", anns)
     assert "comes from a backup" in wait.stderr.readline()
 
-    # A release outlasts a restart, and a user's reaches only their own jobs.
+    # `gpool release` survives a restart, and a user can release only their own jobs.
     me.run("admin", "drain", "gpu1")
     assert ann.json("release", "--restored") == {"jobs": 1}
     grid.broker.kill()

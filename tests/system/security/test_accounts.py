@@ -73,7 +73,7 @@ def test_a_job_goes_on_to_a_node_that_can_map_its_user(grid):
 def test_a_worker_without_root_serves_its_owner_unless_opened(grid, installed):
     me = grid.start_broker()
     owner = grid.add_user("nobody")
-    worker = Daemon(grid, "gpool-worker", "desk", ["--join", me.invite("worker")], user="nobody")
+    worker = Daemon(grid, "gpool-worker", "desktop", ["--join", me.invite("worker")], user="nobody")
     worker.command[0] = installed / "gpool-worker"
     worker.state.mkdir()
     shutil.chown(worker.state, "nobody")

@@ -12,7 +12,7 @@ import pytest
 from driver import Driver, cards
 from grid import IS_ROOT, Daemon, is_alive, until
 
-# Leaves its session and its parent, ignores SIGTERM, and forgets the job's environment.
+# Starts a process that leaves its session and parent, ignores SIGTERM, and clears its environment.
 ESCAPE = ("(setsid env -i $GPOOL_TEST_MARK sh -c 'trap \"\" TERM; echo $$ > escaped-$0; "
           "while :; do sleep 0.1; done' $GPOOL_JOB_ID > /dev/null 2>&1 &); "
           "until [ -s escaped-$GPOOL_JOB_ID ]; do sleep 0.02; done")
@@ -43,10 +43,10 @@ def hog(mib):
 
 
 def add_plain_worker(grid, installed):
-    """A worker that has no right to make cgroups."""
-    args = ["--name", "desk", "--join", grid.operator.invite("worker"), "--gpus", "a100:4",
+    """Adds a worker that has no right to make cgroups."""
+    args = ["--name", "desktop", "--join", grid.operator.invite("worker"), "--gpus", "a100:4",
             "--cpus", 4, "--run-as", "nobody"]
-    worker = Daemon(grid, "gpool-worker", "desk", args, user="nobody")
+    worker = Daemon(grid, "gpool-worker", "desktop", args, user="nobody")
     worker.command[0] = installed / "gpool-worker"
     worker.state.mkdir()
     shutil.chown(worker.state, "nobody")
@@ -90,9 +90,9 @@ def test_no_ending_leaves_a_process_and_the_gpu_waits_until_then(grid, any_worke
 
 def test_killing_the_supervisor_leaves_no_process(grid, any_worker):
     me = any_worker
-    in_a_cell = "processes" not in me.json("nodes")[0]["not_enforced"]
-    # Without a cgroup, its processes are known by their environment.
-    escape = ESCAPE if in_a_cell else ESCAPE.replace("env -i", "env")
+    has_cgroup = "processes" not in me.json("nodes")[0]["not_enforced"]
+    # Without a cgroup, the worker recognises the job's processes only by their environment.
+    escape = ESCAPE if has_cgroup else ESCAPE.replace("env -i", "env")
     job = me.submit("--", "sh", "-c", f"echo $PPID > supervisor; printf half; {escape}; sleep 100")
     pid = escaped_pid(grid, job)
     until(lambda: me.run("logs", job).stdout, "its output")
@@ -159,7 +159,7 @@ def test_a_job_is_pinned_to_the_cores_near_its_gpu(grid):
         return (f'cpuset="{mask:#x}" complete_cpuset="{mask:#x}" '
                 'nodeset="0x1" complete_nodeset="0x1"')
 
-    # Crosswise, so that taking the first free core would be wrong.
+    # The first GPU is near the second core, so that taking the first free core would be wrong.
     sockets = [SOCKET.format(core=core, bus=bus, sets=sets(1 << core))
                for core, bus in zip(cores, (2, 1))]
     every = sum(1 << core for core in cores)
@@ -199,7 +199,7 @@ def test_cores_that_do_not_exist_are_not_pinned(grid):
 
 def test_a_job_can_open_only_its_own_gpus(grid, needs_root):
     gpus = cards(3)
-    # As on real machines, the files' numbers are not the bus order.
+    # As on real machines, the device files are not numbered in bus order.
     for gpu, minor in zip(gpus, (202, 200, 201)):
         gpu.minor = minor
     me = grid.start_broker()
@@ -209,7 +209,7 @@ def test_a_job_can_open_only_its_own_gpus(grid, needs_root):
         os.mknod(grid.work / f"nvidia{minor}", stat.S_IFCHR | 0o666, os.makedev(195, minor))
 
     def reach(*options):
-        """No driver is behind the files, so those that pass the filter fail in another way."""
+        """The device files have no driver, so even an allowed one fails, but not with EPERM."""
         return me.run("run", *options, "--", "sh", "-c",
                       'echo "$CUDA_VISIBLE_DEVICES"; head -c1 /dev/zero > /dev/null || echo no; '
                       'for f in nvidia*; do cat $f 2>&1 | grep -q "not permitted" || echo $f; done'

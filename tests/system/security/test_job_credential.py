@@ -8,15 +8,15 @@ from peer import Client, Keys, pb, signed_job
 NO_KEY = "export GPOOL_HOME=/nonexistent\n"
 FETCH_CREDENTIAL = """
 import os, socket, sys
-with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as door:
-    door.connect("\\0" + os.environ["GPOOL_JOB_SOCKET"])
-    print(door.recv(65536)[4:].hex())
+with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as job_socket:
+    job_socket.connect("\\0" + os.environ["GPOOL_JOB_SOCKET"])
+    print(job_socket.recv(65536)[4:].hex())
 """
 
 
 @pytest.fixture(autouse=True)
 def run_from_prefix(grid, installed):
-    """The jobs run under another account, to which the build may be closed."""
+    """Uses the installed programs, since the jobs' account may be unable to read the build."""
     grid.programs = installed
 
 

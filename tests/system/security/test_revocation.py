@@ -10,7 +10,7 @@ def claim(keys, role, name, **fields):
 
 
 def greet_with(token):
-    """Returns a function that joins over a connection which is opened now."""
+    """Opens a connection with the token, and returns a function that joins over it later."""
     parsed = parse_token(token)
     invitation = Keys(parsed.invitation_seed)
     client = Client(invitation, parsed.grid)

@@ -1,4 +1,4 @@
-"""What a broker in the wrong hands, with the broker's own key, cannot do at another site."""
+"""What a compromised broker, which has the real broker's key, cannot do at another site."""
 
 import contextlib
 import itertools
@@ -97,7 +97,7 @@ class TestJobs:
         for signed, runs in [(requeue(self.broker.keys, 7), False), (requeue(ann, 8), False),
                              (requeue(ann, 7), True), (requeue(ann, 7), False)]:
             assert (self.assign(self.ann, job, job_id=7, requeue=signed) == "") == runs
-        # Nor does one job's requeue serve another, which the broker has given the same id.
+        # A requeue that was signed for one job is not valid for another job with the same id.
         other = self.job_of(ann)
         assert self.assign(self.ann, other, job_id=7) == ""
         assert "has run there already" in self.assign(self.ann, other, job_id=7,
@@ -126,7 +126,7 @@ class TestJobs:
 
 
 class Middle:
-    """Stands between a user, a worker and its tunnel helpers, each on a connection of its own."""
+    """A fake broker between a user, a worker and its tunnel helpers, with a connection to each."""
 
     def __init__(self, grid, members):
         self.listener = Broker(grid, grid.worker)
@@ -188,7 +188,7 @@ class TestShells:
         return self.middle.expect("tunnel_reply")
 
     def open_honestly(self):
-        """Returns the owner's handshake and frames, once one line has run."""
+        """Relays a shell unchanged until one line has run. Returns its handshake and frames."""
         handshake = self.start_shell()
         self.helper, answer = self.request_tunnel(handshake)
         self.middle.send(self.owner, tunnel_reply=answer)

@@ -17,7 +17,7 @@ LISTEN = ("import socket, time; s = socket.create_server(('127.0.0.1', 0)); "
 
 @pytest.fixture(autouse=True)
 def run_from_prefix(grid, installed):
-    """The jobs run under another account, to which the build may be closed."""
+    """Uses the installed programs, since the jobs' account may be unable to read the build."""
     grid.programs = installed
 
 
@@ -76,7 +76,7 @@ def test_a_guest_cannot_name_its_way_into_a_hidden_folder(grid, ann):
     assert "use --send instead of -D" in refused.stderr
 
 
-def test_a_guest_ends_and_hears_signals_as_any_job_does(grid, ann):
+def test_a_guest_ends_and_receives_signals_as_any_job_does(grid, ann):
     assert ann.ended(ann.submit("--", "sh", "-c", "exit 137"))["reason"] == "exit code 137"
     assert "signal 11" in ann.ended(ann.submit("--", "sh", "-c", "kill -SEGV $$"))["reason"]
     assert "not found; a guest sees" in ann.ended(ann.submit("--", "absent-program"))["reason"]
@@ -89,7 +89,7 @@ def test_a_guest_ends_and_hears_signals_as_any_job_does(grid, ann):
     ann.slurm("scancel", "--full", "--signal=USR1", job)
     until(lambda: "warned" in ann.run("logs", job).stdout, "its warning")
     ann.run("cancel", job)
-    # Its way to the broker has outlived both signals.
+    # The job's connection to the broker has survived both signals.
     assert ann.ended(job)["state"] == "CANCELLED"
     assert str(job) in ann.run("logs", job).stdout.splitlines()
 

@@ -134,7 +134,7 @@ def test_a_second_operator_can_invite(grid, me):
     assert third.run("run", "--", "echo", "hello").stdout == "hello\n"
 
 
-class TestABrokerInTheWrongHands:
+class TestACompromisedBroker:
     @pytest.fixture(autouse=True)
     def take_over(self, grid, me):
         grid.broker.stop()
