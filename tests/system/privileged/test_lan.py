@@ -2,7 +2,7 @@
 
 import pytest
 
-import lan_scenes
+import lan_scenarios
 from lan import Lan
 from services import Stream, serve
 from sites import Sites
@@ -15,11 +15,11 @@ def lan(needs_namespaces):
     made.destroy()
 
 
-@pytest.mark.parametrize("scene", [
-    lan_scenes.a_million_tasks_survive_loss_disorder_duplicates_and_a_death,
-    lan_scenes.forged_and_replayed_datagrams_change_nothing])
-def test_udp(lan, grid, scene):
-    scene(lan, grid, "udp")
+@pytest.mark.parametrize("scenario", [
+    lan_scenarios.a_million_tasks_survive_loss_disorder_duplicates_and_a_death,
+    lan_scenarios.forged_and_replayed_datagrams_change_nothing])
+def test_udp(lan, grid, scenario):
+    scenario(lan, grid, "udp")
 
 
 def test_a_replica_behind_nat_at_another_site_is_reached_through_the_broker(internet, grid,

@@ -2,7 +2,7 @@
 
 They do not use pytest, so that they can run in a QEMU guest.
 
-Usage: python3 lan_scenes.py SCENE [LINK]
+Usage: python3 lan_scenarios.py SCENARIO [LINK]
 """
 
 import os
@@ -121,11 +121,11 @@ def when_a_link_breaks_the_next_takes_over(lan, grid):
     assert re.findall(r"the (\w+) link has broken", stream.notes) == ["xdp", "udp"]
 
 
-def main(scene, *args):
+def main(scenario, *args):
     with tempfile.TemporaryDirectory() as folder:
         lan, grid = Lan(), Grid(folder)
         try:
-            globals()[scene](lan, grid, *args)
+            globals()[scenario](lan, grid, *args)
         finally:
             grid.close()
             lan.destroy()
