@@ -30,9 +30,10 @@ const char *script_interpreter(const char *path)
     static const char *const known[][2] = {{"sh bash", "bash"}, {"py", "python3"}, {"r", "Rscript"},
                                            {"jl", "julia"},     {"pl", "perl"},    {"rb", "ruby"},
                                            {"js mjs", "node"},  {"lua", "lua"},    {"zsh", "zsh"}};
+    const char *extension = extension_of(path);
 
-    for (size_t i = 0; i < ARRAY_LEN(known); i++)
-        if (list_has(known[i][0], extension_of(path)))
+    for (size_t i = 0; *extension && i < ARRAY_LEN(known); i++)
+        if (list_has(known[i][0], extension))
             return known[i][1];
     return NULL;
 }

@@ -220,6 +220,35 @@ static bool read_character(struct splitter *in, struct error *error)
     return true;
 }
 
+/* Whether the character means only itself to a shell, wherever it stands in a word. */
+static bool is_plain(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') ||
+           (c && strchr("_-+=/.,:@%", c));
+}
+
+/*
+ * Takes a whole word at once if all of it is plain, and returns whether it did. Most words are, and
+ * reading them a character at a time would be a third of the work of a large batch.
+ */
+static bool take_plain_word(struct splitter *in)
+{
+    struct line_reader *reader = in->reader;
+    size_t len = 0;
+
+    if (in->is_started)
+        return false;
+    while (reader->at[len] != ' ' && is_plain(reader->at[len]))
+        len++;
+    if (!len || (reader->at[len] != ' ' && !ends_line(reader->at[len])))
+        return false;
+    VEC_PUSH(*in->words, arena_copy(in->arena, reader->at, len));
+    if (reader->patterns)
+        VEC_PUSH(*reader->patterns, NULL);
+    reader->at += len + (reader->at[len] == ' ');
+    return true;
+}
+
 bool shell_words_read_line(struct line_reader *reader, struct arena *arena, word_list *words,
                            struct error *error)
 {
@@ -227,7 +256,7 @@ bool shell_words_read_line(struct line_reader *reader, struct arena *arena, word
     bool valid = true;
 
     while (valid && !ends_line(*reader->at))
-        if (!skip_continuation(&in))
+        if (!take_plain_word(&in) && !skip_continuation(&in))
             valid = read_character(&in, error);
     end_word(&in);
     buffer_free(&in.text);
@@ -243,7 +272,7 @@ const char *shell_words_quote(struct arena *arena, const char *word)
     bool plain = *word != '\0';
 
     for (const char *at = word; *at; at++) {
-        plain &= isalnum((unsigned char)*at) || strchr("_-+=/.,:@%", *at);
+        plain &= is_plain(*at);
         if (*at == '\'')
             buffer_add_text(&quoted, "'\\''");
         else
