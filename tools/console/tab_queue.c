@@ -55,7 +55,8 @@ static struct value value(const struct view *view, size_t item, int column, stru
     case TIME:
         return (struct value){
             VALUE_SECONDS, NULL,
-            MAX(view_now_us(view) - (runs ? job->started_us : job->submitted_us), 0) / SECOND_US,
+            (runs ? view_job_ran_us(view, job) : MAX(view_now_us(view) - job->submitted_us, 0)) /
+                SECOND_US,
             runs ? STYLE_PLAIN : STYLE_FAINT};
     case LIMIT:
         return (struct value){job->time_limit_s ? VALUE_SECONDS : VALUE_NONE, NULL,

@@ -9,11 +9,15 @@
 #include "base/os/process.h"
 #include "tools/view/view_jobs.h"
 
+/* No grid has this version, so the broker answers a watch for it even if nothing has changed. */
+#define ANSWER_AT_ONCE UINT64_MAX
+
 enum {
     /* On a grid that changes all the time, reading takes at most a fifth of the time. */
     PAUSE_PER_WORK = 4,
     LEAST_PAUSE_MS = 100,
     MOST_PAUSE_MS = 5000,
+    POLL_MS = 500,
     RETRY_MS = 500,
     REJECTED_RETRY_MS = 300000,
     QUICKLY_READ_JOBS = 10000
@@ -81,8 +85,7 @@ static bool read_jobs(struct subscription *subscription, struct view *view,
     }
     if (!previous || previous->lacks_jobs || update->queue_version != subscription->queue_version)
         return view_jobs_read(view, previous, &subscription->client, error);
-    view_jobs_copy(view, previous);
-    return true;
+    return view_jobs_copy(view, previous, &subscription->client, error);
 }
 
 static bool read_grid(struct subscription *subscription, struct view *view,
@@ -177,6 +180,11 @@ static int refresh(struct subscription *subscription, struct error *error)
         pause_ms = PAUSE_PER_WORK * (int)MIN(work_ms, subscription->last_work_ms);
         pause_ms = view->lacks_jobs ? 0 : MIN(MAX(pause_ms, LEAST_PAUSE_MS), MOST_PAUSE_MS);
         subscription->last_work_ms = work_ms;
+        /* The broker sends no update when an unreachable job's time stops, so ask for one. */
+        if (view->has_paused_jobs) {
+            subscription->watch.version = ANSWER_AT_ONCE;
+            pause_ms = MAX(pause_ms, POLL_MS);
+        }
         publish(subscription, view_retain(view), "");
     }
     view_release(view);
@@ -194,8 +202,7 @@ static void *run_thread(void *context)
         if (pause_ms >= 0)
             continue;
         publish(subscription, NULL, error.text);
-        /* No grid has this version, so the broker answers at once, even if nothing changed. */
-        subscription->watch.version = UINT64_MAX;
+        subscription->watch.version = ANSWER_AT_ONCE;
         pause_ms = subscription->client.connection.rejected ? REJECTED_RETRY_MS : RETRY_MS;
     }
     return NULL;

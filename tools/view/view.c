@@ -166,3 +166,11 @@ int64_t view_now_us(const struct view *view)
 {
     return clock_wall_us() + view->clock_offset_us;
 }
+
+int64_t view_job_ran_us(const struct view *view, const struct view_job *job)
+{
+    int64_t since_us = job->may_be_paused ? 0 : MAX(view_now_us(view) - job->read_us, 0);
+
+    return MIN(job->ran_us + since_us,
+               job->time_limit_s ? job->time_limit_s * SECOND_US : NEVER_US);
+}

@@ -20,10 +20,13 @@ struct view_job {
     uint64_t group_id;
     const char *user, *name, *node, *gpu_model, *reason;
     int64_t submitted_us, started_us;
+    int64_t ran_us, read_us; /* how long it had run when it was last read, and that time */
     uint32_t stage; /* changes whenever the job starts or stops; see QueueSnapshot in wire.proto */
     uint32_t ordinal, gpus, time_limit_s, index;
     int32_t priority;
     bool in_array;
+    /* The job may be frozen or still fetching its files, so its run time may be standing still. */
+    bool may_be_paused;
 };
 
 struct view_node {
@@ -66,6 +69,7 @@ struct view {
     const struct view_job **queue;
     /* Set in a first view whose queue is too long to read at once. The next view has the jobs. */
     bool lacks_jobs;
+    bool has_paused_jobs; /* some running job has `may_be_paused` set */
     uint64_t running, waiting, gpu_count, gpus_by_state[GPU_STATE_COUNT];
     uint64_t free_gpus_elsewhere;             /* the free GPUs that are not at the viewer's site */
     uint64_t ended[JOB_STATE__PREEMPTED + 1]; /* jobs ended since the broker's start */
@@ -92,3 +96,5 @@ enum gpu_state view_gpu_state(const GpuInfo *gpu);
 const struct view_job *view_job(const struct view *view, uint64_t id);
 /* Returns the present time by the broker's clock. */
 int64_t view_now_us(const struct view *view);
+/* Returns how long a running job has run by now, without the time that it was staged or frozen. */
+int64_t view_job_ran_us(const struct view *view, const struct view_job *job);

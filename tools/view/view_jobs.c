@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "proto/model/cost.h"
 #include "tools/client/queue_snapshot.h"
 #include "tools/print/job_terms.h"
+
+/* A running job's time is counted on from its last reading, until that reading is this old. */
+#define RUN_TIME_MOST_AGE_US (5 * SECOND_US)
 
 enum {
     IDS_PER_QUERY = 2000
@@ -39,6 +43,9 @@ static void take_job(void *context, const struct snapshot_job *entry)
         reading->previous ? view_job(reading->previous, entry->place.id) : NULL;
     struct view_job job = known && known->stage == entry->stage ? *known : (struct view_job){0};
 
+    /* A running job's reason changes when it is frozen or its node becomes unreachable. */
+    if (job.read_us && strcmp(job.reason, entry->reason) != 0)
+        job.read_us = 0;
     job.place = entry->place;
     job.stage = entry->stage;
     job.ordinal = entry->ordinal;
@@ -49,7 +56,7 @@ static void take_job(void *context, const struct snapshot_job *entry)
         copy_texts(view, &view->jobs.items[view->jobs.len - 1]);
 }
 
-static void fill_in(struct view *view, const JobInfo *info)
+static void fill_in(struct view *view, const JobInfo *info, int64_t now_us)
 {
     struct view_job *job =
         job_info_is_whole(info) ? (struct view_job *)view_job(view, info->id) : NULL;
@@ -63,6 +70,12 @@ static void fill_in(struct view *view, const JobInfo *info)
         *info->record->gpu_model ? info->record->gpu_model : info->resources->gpu_model;
     job->submitted_us = info->submitted_us;
     job->started_us = info->record->started_us;
+    if (job->place.section == SECTION_RUNNING) {
+        job->ran_us = attempt_ran_us(info->record, now_us);
+        job->read_us = now_us;
+        job->may_be_paused = info->unreachable || *info->warning;
+        view->has_paused_jobs |= job->may_be_paused;
+    }
     job->gpus = info->resources->gpus;
     job->time_limit_s = job_info_terms(info).time_limit_s;
     job->group_id = info->group_id;
@@ -75,10 +88,17 @@ static void fill_in(struct view *view, const JobInfo *info)
     copy_texts(view, job);
 }
 
-static bool read_new_jobs(struct view *view, struct client *client, struct error *error)
+static bool needs_reading(const struct view_job *job, int64_t now_us)
+{
+    return !job->user || (job->place.section == SECTION_RUNNING &&
+                          (job->may_be_paused || now_us - job->read_us > RUN_TIME_MOST_AGE_US));
+}
+
+static bool read_details(struct view *view, struct client *client, struct error *error)
 {
     uint64_t ids[IDS_PER_QUERY];
     JobQuery query = JOB_QUERY__INIT;
+    int64_t now_us = view_now_us(view);
     bool is_read = true;
 
     query.ids = ids;
@@ -86,7 +106,7 @@ static bool read_new_jobs(struct view *view, struct client *client, struct error
         struct arena arena = {0};
 
         for (query.n_ids = 0; at < view->jobs.len && query.n_ids < IDS_PER_QUERY; at++)
-            if (!view->jobs.items[at].user)
+            if (needs_reading(&view->jobs.items[at], now_us))
                 ids[query.n_ids++] = view->jobs.items[at].place.id;
         if (!query.n_ids)
             break;
@@ -96,7 +116,7 @@ static bool read_new_jobs(struct view *view, struct client *client, struct error
 
         is_read = reply != NULL;
         for (size_t i = 0; reply && i < reply->jobs->n_jobs; i++)
-            fill_in(view, reply->jobs->jobs[i]);
+            fill_in(view, reply->jobs->jobs[i], reply->jobs->now_us);
         arena_free(&arena);
     }
     return is_read;
@@ -109,7 +129,7 @@ bool view_jobs_read(struct view *view, const struct view *previous, struct clien
                                            &(struct reading){view, previous}};
     size_t kept = 0;
 
-    if (!client_read_queue_snapshot(client, reader, error) || !read_new_jobs(view, client, error))
+    if (!client_read_queue_snapshot(client, reader, error) || !read_details(view, client, error))
         return false;
     /* Drops the jobs that ended and were pruned between the two requests. */
     VEC_EACH (job, view->jobs)
@@ -120,7 +140,8 @@ bool view_jobs_read(struct view *view, const struct view *previous, struct clien
     return true;
 }
 
-void view_jobs_copy(struct view *view, const struct view *previous)
+bool view_jobs_copy(struct view *view, const struct view *previous, struct client *client,
+                    struct error *error)
 {
     const char *reason = NULL;
 
@@ -133,4 +154,5 @@ void view_jobs_copy(struct view *view, const struct view *previous)
         copy->reason = reason = copy_text(view, job->reason, reason);
     }
     view_order_jobs(view);
+    return read_details(view, client, error);
 }

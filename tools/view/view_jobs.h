@@ -1,6 +1,7 @@
 /*
- * Fills in a view's jobs. To keep long queues cheap, a job is read in full only if it is new or has
- * started or stopped. The rest is copied from the previous view.
+ * Fills in a view's jobs. To keep long queues cheap, a waiting job is read in full only if it is
+ * new or has been requeued, and is otherwise copied from the previous view. A running job is also
+ * read again now and then, for its run time.
  */
 #pragma once
 
@@ -10,5 +11,6 @@
 /* Reads the queue from the broker. `previous` may be NULL. */
 bool view_jobs_read(struct view *view, const struct view *previous, struct client *client,
                     struct error *error);
-/* Copies all jobs, for when the queue has not changed. */
-void view_jobs_copy(struct view *view, const struct view *previous);
+/* Does the same without reading the order, for when the queue has not changed. */
+bool view_jobs_copy(struct view *view, const struct view *previous, struct client *client,
+                    struct error *error);

@@ -39,7 +39,7 @@ static json_t *json_of_view_node(const struct view_node *node)
     return out;
 }
 
-static json_t *json_of_view_job(const struct view_job *job)
+static json_t *json_of_view_job(const struct view *view, const struct view_job *job)
 {
     bool runs = job->place.section == SECTION_RUNNING;
     json_t *out = json_object();
@@ -57,6 +57,8 @@ static json_t *json_of_view_job(const struct view_job *job)
     json_set(out, "time_limit_s", json_count_or_null(job->time_limit_s));
     json_set(out, "submitted_at", json_of_time(job->submitted_us));
     json_set(out, "started_at", json_of_time(runs ? job->started_us : 0));
+    json_set(out, "elapsed_s",
+             runs ? json_integer(view_job_ran_us(view, job) / SECOND_US) : json_null());
     return out;
 }
 
@@ -81,7 +83,7 @@ json_t *view_json_build(const struct view *view, const char *search, size_t most
         json_array_append_new(nodes, json_of_view_node(node));
     for (size_t i = 0; i < view->jobs.len; i++)
         if (matches_search(view->queue[i], search) && found++ < most_jobs)
-            json_array_append_new(jobs, json_of_view_job(view->queue[i]));
+            json_array_append_new(jobs, json_of_view_job(view, view->queue[i]));
     for (int state = 0; state < GPU_STATE_COUNT; state++)
         json_set(gpu_counts, view_gpu_state_names[state],
                  json_integer((json_int_t)view->gpus_by_state[state]));

@@ -7,11 +7,13 @@ import re
 import shutil
 import socket
 import subprocess
+import time
 from urllib.parse import urlsplit
 
 import pytest
 
 from busy_lab import NASTY, BusyLab
+from freezing import is_frozen
 from grid import BUILD, IS_ROOT, PATIENCE_S, until
 
 ROUTES = "/", "/api/grid", "/api/usage", "/metrics"
@@ -109,6 +111,32 @@ def test_the_token_is_private_and_lasts_until_it_is_replaced(me):
     running = Web(me)
     second = token_of("--new-token")
     assert [running.ask("/", token=token)[0] for token in (first, second)] == [401, 200]
+
+
+def test_a_running_jobs_time_leaves_out_the_time_that_it_was_frozen(grid):
+    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 6s")
+    grid.add_worker("gpu1", "--cpus", 4)
+    job = me.submit_gated("--requeue")
+    pid = grid.pid_of(job)
+    grid.broker.kill()
+    until(lambda: is_frozen(pid), "the job to be frozen")
+    frozen_at = time.monotonic()
+    until(lambda: time.monotonic() > frozen_at + 4, "four seconds to pass")
+    grid.broker.start()
+    until(lambda: not is_frozen(pid), "the job to go on")
+    web = Web(me)
+
+    def seconds_in(*command):
+        row = me.run(*command).stdout.partition("RUNNING")[2]
+        minutes, seconds = re.search(r" (\d+):(\d\d)\b", row).groups()
+        return 60 * int(minutes) + int(seconds)
+
+    def agrees(shown_s):
+        return seconds_in("queue") <= shown_s() <= seconds_in("queue")
+
+    until(lambda: agrees(lambda: web.get("/api/grid")["jobs"][0]["elapsed_s"]), "the page")
+    until(lambda: agrees(lambda: seconds_in("console", "--once", "--view", "queue")), "the console")
+    assert seconds_in("queue") + 2 < time.time() - me.show(job)["started_at"]
 
 
 def test_it_shows_the_grid_and_no_ones_command_or_environment(busy):

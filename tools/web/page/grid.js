@@ -47,7 +47,7 @@ function jobRow(job, now) {
     cell("text", (job.name ?? "") + (job.array_index === null ? "" : `[${job.array_index}]`)),
     cell(job.state, job.state), cell("number", job.ordinal),
     cell("", job.gpus ? `${job.gpus} ${job.gpu_model ?? ""}` : null),
-    cell("number", duration(now - (job.started_at ?? job.submitted_at))),
+    cell("number", duration(job.elapsed_s ?? now - job.submitted_at)),
     cell("number", job.time_limit_s && duration(job.time_limit_s)),
     cell("text", [job.node, job.reason].filter(Boolean).join(": ")));
 }
