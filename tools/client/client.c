@@ -62,7 +62,7 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
  * account, the key in that account's home may be someone else's. A key that GPOOL_HOME names is
  * always used.
  */
-static bool suits_job(const struct member *member, const JobCredential *credential)
+static bool should_use_disk_key(const struct member *member, const JobCredential *credential)
 {
     const char *named = getenv("GPOOL_HOME");
     struct arena arena = {0};
@@ -84,7 +84,7 @@ static bool find_keys(struct client *client, struct error *error)
     struct job_greeting job;
 
     if (job_greeting_fetch(&arena, &job) && job.credential &&
-        !(is_loaded && suits_job(&client->member, job.credential)))
+        !(is_loaded && should_use_disk_key(&client->member, job.credential)))
         is_loaded = take_credential(client, job.credential, error);
     else if (!exists)
         is_loaded = join_by_account(client, folder.text, error);
@@ -225,7 +225,7 @@ static const Message *exchange(struct client *client, struct arena *arena, const
         if (reply)
             return reply;
         quick_breaks = clock_steady_us() - sent_us < RETRY_US ? quick_breaks + 1 : 0;
-        /* The jobs may already be queued, and only the broker can say so. Wait longer for it. */
+        /* Only the broker can say whether the jobs were queued, so wait longer for it. */
         client->patient |= request->body_case == MESSAGE__BODY_SUBMIT;
         if (!client_reconnect(client, error)) {
             if (request->body_case == MESSAGE__BODY_SUBMIT)

@@ -9,7 +9,7 @@
 enum job_section {
     SECTION_RUNNING,
     SECTION_WAITING,
-    SECTION_HELD, /* by a hold, a dependency or its array's throttle */
+    SECTION_HELD, /* kept back by a hold, a dependency or its array's throttle */
     SECTION_FINISHED
 };
 

@@ -111,8 +111,8 @@ bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy 
     for (size_t i = 0; i < draft->n_loans; i++)
         loan_zone_renew(arena, draft->loans[i]);
     /*
-     * The version follows the broker's clock, so it is higher than any that a broker restored from
-     * a backup has forgotten.
+     * The version is at least the broker's time. It therefore exceeds every earlier version, even
+     * one that the broker lost when it was restored from a backup.
      */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));

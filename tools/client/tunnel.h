@@ -20,9 +20,9 @@ enum tunnel_result {
 };
 
 /*
- * Waits until the job runs and its node can be reached. `options` are of enum tunnel_option. The
- * tunnel takes over the client's connection. Set its callback and `context` first, and free it if
- * it was opened.
+ * Waits until the job runs and its node can be reached. `options` is a mask of enum tunnel_option.
+ * The tunnel takes over the client's connection. Set the tunnel's callback and `context` first, and
+ * free the tunnel if the result is TUNNEL_OPENED.
  */
 enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
                                       struct tunnel *tunnel, unsigned options, struct error *error);

@@ -56,9 +56,9 @@ static bool has_siblings(const struct view *view, const struct view_job *job)
 
 /*
  * Returns whether the job is another site's, and runs on one of the operator's nodes. The operator
- * may end only such jobs, and not the rest of their array, so each is named by its own id.
+ * may end such a job but not the rest of its array, so it must be named by its own id.
  */
-static bool is_lent_to(const struct console *console, const struct view_job *job)
+static bool runs_as_guest_here(const struct console *console, const struct view_job *job)
 {
     if (job->place.section != SECTION_RUNNING ||
         strcmp(name_split(job->user).site, name_split(job->node).site) == 0)
@@ -75,7 +75,7 @@ static void set_job_operand(struct console *console, const struct view_job *job)
 
     snprintf(dialog->subject, sizeof(dialog->subject), "job %" PRIu64 " of %s (%.64s)",
              job->place.id, job->user, job->name);
-    if (is_lent_to(console, job)) {
+    if (runs_as_guest_here(console, job)) {
         snprintf(dialog->operand, sizeof(dialog->operand), "%" PRIu64, job->place.id);
         return;
     }

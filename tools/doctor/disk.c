@@ -7,7 +7,8 @@
 #include "base/parse/units.h"
 #include "tools/doctor/doctor.h"
 
-/* The daemons stop taking jobs at about the first of these. The second gives an early warning. */
+/* Two amounts of free space. The daemons stop taking jobs at about FULL_BYTES, and the larger one
+ * gives an early warning. */
 #define FULL_BYTES (4 * MIB_BYTES)
 #define LOW_BYTES (1024 * MIB_BYTES)
 

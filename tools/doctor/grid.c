@@ -53,7 +53,7 @@ static void advise_on_connection(struct doctor *doctor, const struct folder *fol
                       folder->kind == FOLDER_USER ? "gpool join" : "gpool-worker");
 }
 
-/* Reports the broker's own warning, and nodes that are down. It tells these only to users. */
+/* Reports the broker's warning and any nodes that are down. Only a user's key may ask for these. */
 static void ask_for_warning(struct doctor *doctor, struct connection *connection)
 {
     connection_send(connection, EMPTY_MESSAGE(SUMMARIZE, summarize));
@@ -112,13 +112,13 @@ void check_broker(struct doctor *doctor)
 
 void check_clock(struct doctor *doctor)
 {
-    int64_t apart_us = llabs(doctor->clock_offset_us);
+    int64_t skew_us = llabs(doctor->clock_offset_us);
     bool is_synchronized = adjtimex(&(struct timex){0}) != TIME_ERROR;
 
-    if (apart_us > CLOCK_TOLERANCE_US) {
+    if (skew_us > CLOCK_TOLERANCE_US) {
         doctor_report(doctor, FINDING_WARNING,
                       "it is %s %s the broker's, which shifts the dates that you give and see",
-                      format_duration((uint64_t)((apart_us + SECOND_US / 2) / SECOND_US)).text,
+                      format_duration((uint64_t)((skew_us + SECOND_US / 2) / SECOND_US)).text,
                       doctor->clock_offset_us < 0 ? "ahead of" : "behind");
         doctor_advise(doctor, SET_CLOCK ", here and on the broker's machine");
     } else if (!is_synchronized && doctor_folder_of(doctor, FOLDER_BROKER)) {

@@ -144,7 +144,7 @@ void check_cgroups(struct doctor *doctor)
         doctor_report(doctor, FINDING_WARNING, "cannot make a folder in /tmp: %s", strerror(errno));
         doctor_advise(doctor, "make room in /tmp, which jobs need too");
     } else {
-        /* Only a trial can tell, since it depends on privileges, delegation and the kernel. */
+        /* What a worker can confine depends on privileges, delegation and the kernel, so try it. */
         cgroups_open(&cgroups, state, path_base(state));
         report_cgroups(doctor, &cgroups);
         cgroups_close(&cgroups);

@@ -125,7 +125,7 @@ static const char *directory_of_job(struct job_fetch *fetch)
  * Handles a job that has no outputs to download. Fails unless the job ran to its end, in which case
  * it wrote its files directly in its directory.
  */
-static bool explain_absence(struct job_fetch *fetch)
+static bool handle_no_outputs(struct job_fetch *fetch)
 {
     const JobRecord *record = fetch->job->record;
     uint64_t id = fetch->job->id;
@@ -335,7 +335,7 @@ static bool fetch_granted(struct job_fetch *fetch)
     if (!fetch->attempt->record->has_outputs &&
         transfer_ask(&fetch->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, fetch->error).code !=
             TRANSFER_DONE)
-        return explain_absence(fetch);
+        return handle_no_outputs(fetch);
     if (fetch->attempt->record->state != job->record->state ||
         fetch->attempt->record->serial != job->record->serial)
         log_line("these are the files that attempt %u of job %" PRIu64 " left",

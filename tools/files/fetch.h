@@ -16,7 +16,7 @@ struct fetch_session {
     struct fetch_folder work;
     /* The user gave --into, so files are accepted even if the job's signature cannot be checked. */
     bool folder_was_named;
-    struct patterns paths; /* the paths on the command line, which replace those of --fetch */
+    struct patterns paths; /* the command line's paths, used in place of the job's --fetch */
     /* A node that stayed unreachable, so that later jobs do not wait for it again. */
     char absent_node[FULL_NAME_MAX_BYTES + 1];
 };

@@ -40,7 +40,7 @@ static bool rename_if_free(struct place from, struct place to)
 }
 
 /* The path by which a child process reaches the place, if it has the folder open as `child_fd`. */
-static struct path spelled_for_child(struct place place, int child_fd)
+static struct path path_for_child(struct place place, int child_fd)
 {
     return place.folder_fd == AT_FDCWD ? path_format("%s", place.name)
                                        : path_format("/proc/self/fd/%d/%s", child_fd, place.name);
@@ -49,7 +49,7 @@ static struct path spelled_for_child(struct place place, int child_fd)
 /* Needed when a folder is a mount point. mv removes its source only once the copy is complete. */
 static bool move_across_filesystems(struct place from, struct place to)
 {
-    struct path source = spelled_for_child(from, 3), target = spelled_for_child(to, 4);
+    struct path source = path_for_child(from, 3), target = path_for_child(to, 4);
     struct error error;
     int status =
         system_run(WORDS("mv", "-T", "--", source.text, target.text),

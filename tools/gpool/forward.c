@@ -79,8 +79,8 @@ static void relay_connections(struct forwarding *forwarding, struct tunnel *tunn
     struct client *client = &forwarding->context->client;
 
     /*
-     * The node's tunnel helper expects a frame soon, and the first connection may be a long way
-     * off.
+     * Send an empty frame, because the node's tunnel helper gives up unless one comes soon, and the
+     * user may not connect for a long time.
      */
     tunnel_send(tunnel, TUNNEL_END, 0, (blob){0});
     while (!tunnel->is_over && !client->interrupted) {

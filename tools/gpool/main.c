@@ -17,7 +17,7 @@
  * Executes gpool-NAME. The larger subcommands are separate programs, so that `gpool` starts
  * quickly.
  */
-static int command_apart(struct context *context, int argc, char **argv)
+static int command_external(struct context *context, int argc, char **argv)
 {
     struct path program;
 
@@ -52,9 +52,9 @@ static const struct menu_item commands[] = {
     {"up", command_up, "start a grid on this machine, or restart what has stopped", "Grid"},
     {"down", command_down, "stop what 'gpool up' started"},
     {"status", command_status, "show whether the grid is running"},
-    {"console", command_apart, "watch the GPUs and the queue, and act on them"},
-    {"web", command_apart, "serve a read-only page for the lab, and metrics"},
-    {"doctor", command_apart, "check this machine's setup, and say how to fix each problem"},
+    {"console", command_external, "watch the GPUs and the queue, and act on them"},
+    {"web", command_external, "serve a read-only page for the lab, and metrics"},
+    {"doctor", command_external, "check this machine's setup, and say how to fix each problem"},
     {"setup", command_setup, "run a broker or a worker as a systemd service"},
     {"admin", command_admin, "operators' commands: invite, trust, drain, back up and more"},
     {"join", command_join, "join a grid with a token"},
@@ -67,7 +67,7 @@ static const struct menu_item commands[] = {
     {"run", command_run, "run a command and stream its output"},
     {"queue", command_queue, "list the running and waiting jobs"},
     {"show", command_show, "show one job"},
-    {"why", command_why, "say why a job waits, and what would start now"},
+    {"why", command_why, "say why a job waits, and when it should start"},
     {"logs", command_logs, "print a job's output"},
     {"wait", command_wait, "wait until jobs have ended"},
     {"fetch", command_fetch, "download the files that a job wrote"},
@@ -79,11 +79,11 @@ static const struct menu_item commands[] = {
     {"slurm-path", command_slurm_path, "print the folder that holds sbatch, squeue and the like"},
     {"serve", command_serve, "keep copies of a program running, ready to take small tasks",
      "Small tasks"},
-    {"map", command_apart, "send each input line to that program, and print the results"},
+    {"map", command_external, "send each input line to that program, and print the results"},
     {"cost", command_cost, "say what a job would cost", "Money"},
     {"usage", command_usage, "report GPU-hours and costs"},
     {"balance", command_balance, "show the balances of your accounts"},
-    {"sim", command_apart, "replay a workload under other rules, or with more GPUs", "What if"},
+    {"sim", command_external, "replay a workload under other rules, or with more GPUs", "What if"},
 };
 
 int main(int argc, char **argv)

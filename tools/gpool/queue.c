@@ -155,7 +155,7 @@ int command_queue(struct context *context, int argc, char **argv)
         "[--all] [--user NAME] [--json]",
         "List the running jobs, then the waiting ones in queue order. A job's ordinal is its\n"
         "place among its user's jobs, and by default the lowest goes first. 'gpool why ID'\n"
-        "explains a reason in full.",
+        "says in full why a job waits.",
         "gpool queue --user alice",
         flags,
         FLAG_COUNT};

@@ -76,8 +76,8 @@ static bool revoke_site(struct context *context, const SiteList *sites, Name *na
     const SiteInfo *revoked = site_named(sites, name->name);
 
     /*
-     * Record it in the site policy too. The workers keep that, and give it back to a broker that is
-     * restored from a backup.
+     * Record the revocation in the site policy too. The workers keep the policy, and give it back
+     * to a broker that is restored from a backup.
      */
     if (revoked)
         site_policy_revoke(

@@ -113,6 +113,7 @@ void job_flags_fall_back(struct arena *arena, const char **values, const char *c
 /* The name of the SBATCH_* variable that gives an option, or NULL. */
 const char *job_flag_variable(enum job_option option);
 /*
- * Prints a note for each given option that has no effect, unless `noted` shows that it has had one.
+ * Prints a note for each given option that has no effect. `noted` records the options, so that each
+ * gets only one note.
  */
 void job_flags_note(const char *const *values, bool noted[JOB_OPTION_COUNT]);

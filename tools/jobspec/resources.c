@@ -96,8 +96,8 @@ static bool count_gpus_and_tasks(struct job_resources *size, struct error *error
         !merge_gpu_requests(gpus, size->per_node, error))
         return false;
     if (size->tasks_per_node && size->tasks > size->tasks_per_node)
-        return FAIL(error, "%u tasks at %u a node need several nodes, and " ONE_NODE, size->tasks,
-                    size->tasks_per_node);
+        return FAIL(error, "%u tasks, at %u per node, need several nodes, and " ONE_NODE,
+                    size->tasks, size->tasks_per_node);
     size->tasks = size->tasks ? size->tasks : size->tasks_per_node;
     if (size->tasks_per_gpu && !size->tasks && !gpus->count)
         return FAIL(error, "--ntasks-per-gpu needs a count of GPUs or of tasks");

@@ -36,7 +36,7 @@ static struct word word_at(const char *at)
  * Checks a comment line; `text` starts at its #. "# SBATCH" and "##SBATCH" get no warning, because
  * that is how people switch a directive off.
  */
-static enum mistake mistake_in_remark(const char *text, bool is_indented, bool is_late)
+static enum mistake mistake_in_comment(const char *text, bool is_indented, bool is_late)
 {
     struct word mark = word_at(text + 1);
     const char *rest = text + 1 + strlen(mark.text);
@@ -114,7 +114,7 @@ void script_warn(const char *script, const char *name, bool has_gpus)
             if (len == strlen(awaited.text) && strncmp(text, awaited.text, len) == 0)
                 *awaited.text = '\0';
         } else if (*text == '#') {
-            mistake = mistake_in_remark(text, text != line, first_command > 0);
+            mistake = mistake_in_comment(text, text != line, first_command > 0);
         } else if (script_line_is_command(line)) {
             first_command = first_command ? first_command : number;
             mistake = names_devices(text, len) ? MISTAKE_DEVICES : MISTAKE_NONE;

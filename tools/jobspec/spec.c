@@ -53,7 +53,7 @@ static bool parse_estimates(struct arena *arena, const char *text, Resources *wa
 }
 
 /*
- * No shell expands a path in a directive. So this expands ~ and refuses a variable, or gpool would
+ * Expands ~ in a path, and refuses a variable. No shell reads a directive, so gpool would otherwise
  * make folders named ~ or $HOME.
  */
 static bool parse_path(struct arena *arena, const char *text, blob *path, struct error *error)

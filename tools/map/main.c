@@ -224,7 +224,7 @@ int main(int argc, char **argv)
     if (!is_whole && !stop_signal)
         log_line("%s", error->text);
     if (mapping.failures > MOST_FAILURES_LOGGED)
-        log_line("%" PRIu64 " lines in all have no result", mapping.failures);
+        log_line("%" PRIu64 " lines in total have no result", mapping.failures);
     task_client_close(mapping.client);
     buffer_free(&mapping.input.text);
     buffer_free(&mapping.output);

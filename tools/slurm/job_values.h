@@ -66,5 +66,5 @@ enum job_value {
     JOB_CPUS_PER_TASK,
 };
 
-/* Its row is a struct job_row, and its field an enum job_value. */
+/* Returns a cell's text. `row` is a struct job_row, and the field is an enum job_value. */
 cell_text job_value;

@@ -136,9 +136,10 @@ static int weight_in_array(const JobInfo *task)
 }
 
 /*
- * A client that reads only JobIDRaw takes the row with an array's id for the whole array. In Slurm
- * that id goes to the task that starts last, and here to the first. So this row shows the task that
- * decides the array's state. `rows` start with the first listed task of the array.
+ * Prints the row that has an array's own id. A program that reads only JobIDRaw takes that row's
+ * state for the whole array's. This works in Slurm, where the task that starts last has that id,
+ * but here the first task has it. So the row shows the task that decides the array's state instead.
+ * `rows` start with the first listed task of the array.
  */
 static void print_array_row(const struct columns *columns, const struct job_row *rows, size_t count)
 {

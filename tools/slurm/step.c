@@ -15,7 +15,7 @@
 
 enum {
     MOST_RANKS = 4096,
-    /* Above this, the limit on open files is raised, since a rank may take three descriptors. */
+    /* With more ranks than this, srun raises its limit on open files: each may take three. */
     FEW_RANKS = 256
 };
 

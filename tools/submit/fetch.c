@@ -57,7 +57,7 @@ static bool is_home(const char *folder)
  * Whether the job would put hidden files that the user did not name into the user's home. A file
  * like .bashrc would let the job's node run commands as the user on this machine.
  */
-static bool endangers_home(const struct fetch_command *fetch, const struct job_outputs *job)
+static bool puts_dotfiles_in_home(const struct fetch_command *fetch, const struct job_outputs *job)
 {
     VEC_EACH (entry, job->list.entries) {
         struct path top = path_format("%.*s", (int)strcspn(entry->path, "/"), entry->path);
@@ -75,7 +75,7 @@ static const char *choose_folder(struct fetch_command *fetch, const struct job_o
 {
     const char *own = arena_printf(&fetch->context->arena, "gpool-%s/", job->label);
 
-    if (!job->list.collides && !endangers_home(fetch, job))
+    if (!job->list.collides && !puts_dotfiles_in_home(fetch, job))
         return "";
     if (!job->list.collides)
         log_line("job %s wrote hidden files, which are unsafe to put in your home directory, so "
@@ -179,7 +179,7 @@ static const struct usage usage = {
     "gpool fetch",
     "ID[,ID...] [PATH...] [--into DIR]",
     "Download a job's log and the files that it made or changed, however the job ended. If it\n"
-    "was submitted with --fetch, you get only those paths. Give PATHs to get these instead, even\n"
+    "was submitted with --fetch, you get only those paths. Name PATHs to get only those, even\n"
     "if --fetch left them out. A local file that would be overwritten is moved to\n"
     "" REPLACED_FOLDER ". The id of an array or batch means all of its jobs, and jobs that wrote\n"
     "the same paths each get a folder of their own.",
@@ -247,7 +247,7 @@ static void mention_in_place(const struct fetch_command *fetch)
 
     while (!job->in_place)
         job++;
-    log_line("%s no files to fetch:  %s named none with --fetch, or wrote them in %s",
+    log_line("%s no files to fetch: %s named none with --fetch, or wrote them in %s",
              count == 1 ? arena_printf(fetch->report.arena, "job %s has", job->label)
                         : arena_printf(fetch->report.arena, "%" PRIu64 " of the jobs have", count),
              count == 1 ? "it" : "they", job->in_place);

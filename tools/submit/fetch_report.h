@@ -16,7 +16,7 @@ struct fetch_report {
     const char *first_own_folder, *last_own_folder, *last_aside;
     const char *names[REPORT_MOST_NAMED + 1]; /* the first top-level names that were fetched */
     size_t name_count;
-    const struct job_outputs *with_others; /* the first job whose node has files not asked for */
+    const struct job_outputs *with_others; /* the first job that wrote files not asked for */
 };
 
 struct fetch_report fetch_report_start(struct arena *arena, const char *folder, bool as_json);

@@ -11,8 +11,8 @@ struct follow {
     JobRef *ref;
     bool wait; /* keep copying until the job has ended */
     /*
-     * The job waits for this reader, so none of its output is dropped. The reader gets the log of
-     * every attempt.
+     * Makes the job wait for this reader, so that none of its output is dropped. The reader gets
+     * the log of every attempt.
      */
     bool is_pacing;
     uint64_t offsets[STREAM_COUNT];

@@ -30,8 +30,10 @@ const char *group_counts_unsuccessful(struct arena *arena, const struct group_co
 json_t *group_counts_json(const struct group_counts *counts);
 
 /*
- * If `ref` means a whole group, prints its counts after what a command has said of one of its jobs.
+ * If `ref` means a whole group, prints its counts. Call it after printing the details of one of its
+ * jobs.
  */
 void group_counts_print(struct context *context, const JobRef *ref, const JobInfo *job);
-/* Likewise tells on standard error that a log was only one job's of a group. `job` may be NULL. */
+/* If `ref` means a whole group, says on standard error that the log was that of only one of its
+ * jobs. `job` may be NULL. */
 void group_counts_mention_log(struct context *context, JobRef *ref, const JobInfo *job);

@@ -183,12 +183,12 @@ static enum tunnel_result run_session(struct shell_session *session, const JobRe
 
         if (result != TUNNEL_OPENED)
             return result;
-        /* A person at a terminal can see what input was lost in a break, but a pipeline cannot. */
+        /* After a reconnection, a person can see which input was lost, but a pipeline cannot. */
         if (session->has_begun && !isatty(STDIN_FILENO)) {
             tunnel_free(&tunnel);
-            error_set(
-                &session->context->error,
-                "the job's terminal was cut off, so piped input may be lost; run it without --pty");
+            error_set(&session->context->error,
+                      "the connection to the job's terminal broke, so piped input may be lost; "
+                      "run it without --pty");
             return TUNNEL_FAILED;
         }
         session->has_begun = true;

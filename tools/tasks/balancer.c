@@ -28,7 +28,7 @@ int64_t balancer_service_ns(const struct replica_load *load)
 }
 
 /*
- * A replica that seemed slow gets no more tasks, and so could never prove to be faster. Its
+ * A replica that seemed slow gets no more tasks, so its speed would never be measured again. Its
  * measurement therefore expires once it has been idle for a while.
  */
 static bool is_stale(const struct replica_load *load, int64_t now_ns)

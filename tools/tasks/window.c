@@ -3,11 +3,13 @@
 #include <string.h>
 
 enum {
-    /* Unanswered tasks may take this much, and so may untaken results. One of them may go over. */
+    /* The memory for unanswered tasks, and as much again for results that the caller has yet to
+     * take. A single task or result may exceed it. */
     BUDGET_BYTES = 32 * 1024 * 1024,
-    /* A buffer of up to this size is kept for the next task in its place. */
+    /* A buffer of up to this size is reused by the next task at the same place in the ring. */
     MOST_KEPT_BYTES = 1024,
-    /* This does not count the death that made the task watched. */
+    /* A watched task fails once this many replicas have died while running it. The earlier death,
+     * after which it became watched, is not counted. */
     MOST_DEATHS = 2
 };
 

@@ -11,7 +11,7 @@ struct task {
     uint64_t next;       /* the number of the next task in its struct sent_tasks */
     int64_t sent_ns;     /* when it was first sent */
     uint8_t deaths;      /* how many replicas have died while they ran only this task */
-    /* A task is watched once a replica has died with it; see FRAME_WATCHED_TASK. */
+    /* A task is watched once a replica has died before answering it; see FRAME_WATCHED_TASK. */
     bool is_watched, is_done, has_failed;
 };
 

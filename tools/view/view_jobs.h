@@ -11,6 +11,6 @@
 /* Reads the queue from the broker. `previous` may be NULL. */
 bool view_jobs_read(struct view *view, const struct view *previous, struct client *client,
                     struct error *error);
-/* Does the same without reading the order, for when the queue has not changed. */
+/* Takes the jobs and their order from `previous`, for when the queue has not changed. */
 bool view_jobs_copy(struct view *view, const struct view *previous, struct client *client,
                     struct error *error);
