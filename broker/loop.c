@@ -17,7 +17,10 @@
 #include "broker/service/job_credentials.h"
 #include "proto/net/connection.h"
 
-/* This many share the cost of one commit well, without keeping the first of them waiting long. */
+/*
+ * The envelopes of one step share a commit. This many spread its cost well, and do not keep the
+ * first of them waiting long.
+ */
 enum {
     MOST_ENVELOPES_PER_STEP = 512
 };
@@ -133,7 +136,7 @@ static void disconnect(struct broker *broker, struct listener *listener, struct 
     broker_disconnect(broker, session, why);
 }
 
-/* They are told the reason when they connect again. */
+/* Ends the sessions of revoked or replaced keys. Those peers learn why when they connect again. */
 static void disconnect_revoked(struct broker *broker, struct listener *listener)
 {
     struct session *session, *next;
@@ -174,7 +177,7 @@ static bool send_output(struct broker *broker, struct listener *listener)
 {
     VEC(struct session *) gone = {0};
 
-    /* The latest goes first, so that a job's assignment leaves before its submitter's reply. */
+    /* Going backwards lets a job's assignment leave before the reply to its submitter. */
     for (size_t i = broker->sessions.with_output.len; i-- > 0;) {
         struct session *session =
             session_find(&broker->sessions, &broker->sessions.with_output.items[i]);

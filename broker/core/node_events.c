@@ -104,8 +104,8 @@ static int nodes_by_lease(const struct tree_node *a, const struct tree_node *b)
 
 /*
  * Returns when a run on an unreachable node is sure to be frozen. The node counts the lease from a
- * message that it sent, and so from before the broker last heard from it. The margin is for clocks
- * that run at different rates, and for processes that stop slowly.
+ * message that it sent, and so from before the broker received that message. The margin is for
+ * clocks that run at different rates, and for processes that stop slowly.
  */
 static int64_t surely_stopped_us(const struct run *run)
 {

@@ -59,7 +59,7 @@ static bool note_hand_back(struct core *core, struct job *job, const Outcome *ou
                  (struct node_exclusion){job->run->node->id, now_us + FIRM_EXCLUSION_US, true});
         return true;
     case END_REASON__END_REASON_NO_ROOM:
-        locality_note_no_room(core, job, outcome->reason, now_us);
+        locality_note_no_disk_space(core, job, outcome->reason, now_us);
         return true;
     case END_REASON__END_REASON_NO_DIRECTORY:
         locality_note_no_directory(core, job, now_us);

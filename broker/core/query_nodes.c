@@ -7,28 +7,28 @@
 #include "broker/core/explain/availability.h"
 #include "broker/core/query.h"
 
-/* One listing. Its `fill` function runs inside availability_survey, which provides `survey`. */
+/* One listing. Its `fill` function runs inside availability_inspect, which provides `check`. */
 struct listing {
     struct core *core;
     struct viewer viewer;
     struct arena *arena;
     void (*fill)(const struct listing *listing, void *out);
     void *out;
-    struct survey *survey;
+    struct availability_check *check;
 };
 
-static void fill_in_survey(void *context, struct survey *survey)
+static void fill_with_check(void *context, struct availability_check *check)
 {
     struct listing *listing = context;
 
-    listing->survey = survey;
+    listing->check = check;
     listing->fill(listing, listing->out);
 }
 
 static void make_listing(struct listing listing, int64_t now_us)
 {
-    availability_survey(listing.core, listing.viewer.user_id, listing.viewer.site, now_us,
-                        listing.arena, fill_in_survey, &listing);
+    availability_inspect(listing.core, listing.viewer.user_id, listing.viewer.site, now_us,
+                         listing.arena, fill_with_check, &listing);
 }
 
 static void add_clause(struct arena *arena, char **text, const char *clause)
@@ -57,9 +57,10 @@ static char *why_closed(struct arena *arena, const struct node *node)
     return reason;
 }
 
-static struct vacancy vacancy_in(const struct listing *listing, const struct gpu_group *group)
+static struct availability available_in(const struct listing *listing,
+                                        const struct gpu_group *group)
 {
-    struct vacancy vacancy = availability_in(listing->survey, group);
+    struct availability available = availability_in(listing->check, group);
 
     if (!group->node->open) {
         char *reason = group->node->reachable ? "" : "the node is unreachable";
@@ -67,28 +68,28 @@ static struct vacancy vacancy_in(const struct listing *listing, const struct gpu
 
         if (*more)
             add_clause(listing->arena, &reason, more);
-        vacancy.access.reason = reason;
+        available.access.reason = reason;
     } else if (listing->viewer.refusal) {
-        vacancy = (struct vacancy){0, ACCESS__INIT};
-        vacancy.access.availability = AVAILABILITY__AVAILABILITY_DENIED;
-        vacancy.access.reason = (char *)listing->viewer.refusal;
+        available = (struct availability){0, ACCESS__INIT};
+        available.access.availability = AVAILABILITY__AVAILABILITY_DENIED;
+        available.access.reason = (char *)listing->viewer.refusal;
     }
-    return vacancy;
+    return available;
 }
 
 /* Adds up the groups that have unused GPUs. The node counts as free if any of its GPUs is. */
-static struct vacancy vacancy_on(const struct listing *listing, const struct node *node)
+static struct availability available_on(const struct listing *listing, const struct node *node)
 {
-    struct vacancy all = {0, ACCESS__INIT};
+    struct availability all = {0, ACCESS__INIT};
 
     if (!node->inventory->n_gpus)
-        return vacancy_in(listing, node->groups);
+        return available_in(listing, node->groups);
     for (const struct gpu_group *group = node->groups + 1;
          group < node->groups + node->gpu_group_count; group++) {
         if (!group->free_milligpus)
             continue;
 
-        struct vacancy each = vacancy_in(listing, group);
+        struct availability each = available_in(listing, group);
 
         all.free_gpus += each.free_gpus;
         all.access.needs = each.free_gpus ? each.access.needs : all.access.needs;
@@ -113,7 +114,7 @@ static void fill_nodes(const struct listing *listing, void *out)
             continue;
 
         ARENA_NEW(listing->arena, NodeInfo, info, NODE_INFO__INIT);
-        struct vacancy vacancy = vacancy_on(listing, node);
+        struct availability available = available_on(listing, node);
         const struct allocation *allocation;
 
         info->name = (char *)node->name;
@@ -123,11 +124,11 @@ static void fill_nodes(const struct listing *listing, void *out)
         info->is_sending = node->condition->is_sending;
         info->reason = why_closed(listing->arena, node);
         info->inventory = node->inventory;
-        info->free_gpus = (uint32_t)vacancy.free_gpus;
+        info->free_gpus = (uint32_t)available.free_gpus;
         info->unused_gpus = (uint32_t)node_free_gpus(node);
         /* For a closed node, the access would only repeat `reason`. */
         if (node->open)
-            info->access = arena_copy(listing->arena, &vacancy.access, sizeof(Access));
+            info->access = arena_copy(listing->arena, &available.access, sizeof(Access));
         info->free_cpus = (uint32_t)MAX(node->free_cpus, 0);
         info->free_mem_mib = (uint64_t)MAX(node->free_mem_mib, 0);
         DL_COUNT(node->allocations, allocation, info->jobs);
@@ -147,9 +148,12 @@ struct gpu_listing {
     const struct node_gpu *gpus;
     size_t count;
     GpuList *list;
-    /* The group of the last unused GPU and its vacancy, since the next GPU is likely in it too. */
+    /*
+     * The group of the last unused GPU and what is free there, since the next GPU is likely in it
+     * too.
+     */
     const struct gpu_group *group;
-    struct vacancy vacancy;
+    struct availability available;
 };
 
 /* Returns NULL for a GPU that is faulty or in use. */
@@ -160,7 +164,7 @@ static Access *access_to(const struct listing *listing, struct gpu_listing *gpus
         return NULL;
     if (gpus->group != device->group) {
         gpus->group = device->group;
-        gpus->vacancy = vacancy_in(listing, device->group);
+        gpus->available = available_in(listing, device->group);
     }
 
     ARENA_NEW(listing->arena, Access, access, ACCESS__INIT);
@@ -168,11 +172,11 @@ static Access *access_to(const struct listing *listing, struct gpu_listing *gpus
 
     for (const struct device *other = device->group->node->devices; other < device; other++)
         unused_before += other->group == device->group && device_is_unused(other);
-    if (unused_before < gpus->vacancy.free_gpus) {
-        access->needs = gpus->vacancy.access.needs;
+    if (unused_before < gpus->available.free_gpus) {
+        access->needs = gpus->available.access.needs;
     } else {
-        access->availability = gpus->vacancy.access.availability;
-        access->reason = gpus->vacancy.access.reason;
+        access->availability = gpus->available.access.availability;
+        access->reason = gpus->available.access.reason;
     }
     return access;
 }
@@ -227,7 +231,7 @@ static void fill_summary(const struct listing *listing, void *out)
     summary->running = core->queue.running;
     summary->waiting = core->unfinished - summary->running;
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster) {
-        uint32_t free_gpus = (uint32_t)vacancy_on(listing, node).free_gpus;
+        uint32_t free_gpus = (uint32_t)available_on(listing, node).free_gpus;
 
         summary->nodes += !node->record->revoked;
         summary->nodes_up += node->reachable;

@@ -39,7 +39,7 @@ const char *core_submit_warning(struct core *core, uint64_t job_id, int64_t now_
     if (other_sites_explain_misfit(core, job, now_us, &misfit))
         return arena_printf(arena, "the job waits, since %s", misfit.text);
     if (job->phase == PHASE_WAITING) {
-        const char *reason = reasons_out_of_reach(core, job, now_us);
+        const char *reason = reasons_for_unusable_nodes(core, job, now_us);
 
         if (reason)
             return arena_printf(
@@ -85,7 +85,7 @@ static const char *obstacle_of(struct core *core, struct job *job, int64_t now_u
         const char *reason, *clause;
     } obstacles[] = {
         {"JobHeldUser", "it is held until 'gpool release'"},
-        {"Restored", "the broker was restored, and not every node has told what it ran"},
+        {"Restored", "the broker was restored, and not every node has reported what it ran"},
         {"PartitionConfig", "the rules or nodes have changed, and no longer allow it"},
         {"InsufficientFunds", "its account has no money left"},
         {"ReqNodeNotAvail", "no node that could hold it takes jobs"},

@@ -10,7 +10,8 @@ struct backup {
     uint64_t next_page;
 };
 
-/* Starts a backup, and adds its header to `out`. It ends any earlier one, which may have stalled.
+/*
+ * Starts a backup, and adds its header to `out`. It ends any earlier one, which may have stalled.
  */
 void backups_start(struct broker *broker, const struct session *session, struct buffer *out);
 /* Ends the backup that this session is reading. If `session` is NULL, it ends any backup. */

@@ -14,7 +14,7 @@ void deferred_add(struct sessions *sessions, struct session *session,
 void deferred_drop(struct sessions *sessions, struct session *session);
 /* Answers the pending request, and drops it. */
 void deferred_reply(struct sessions *sessions, struct session *session, const Message *message);
-/* Refuses the pending request if its job has a dependency that can never be met, and says if so. */
+/* Refuses the pending request and returns true if its job's dependencies can never be met. */
 bool deferred_refuse_if_blocked(struct broker *broker, struct session *session);
 
 /* Answers a request that has just been deferred if it can, and otherwise notifies the client. */

@@ -4,8 +4,9 @@
 
 #include "broker/db/members.h"
 
-/* Running jobs hold the key that is derived with this string, so it cannot change. */
+/* Running jobs hold a key and a ticket that are derived with these, so they cannot change. */
 #define PURPOSE_JOB_CONNECTION "gpool job door"
+#define PURPOSE_JOB_TICKET "gpool job ticket"
 
 const struct keys *job_credentials_connection_keys(struct broker *broker)
 {
@@ -39,7 +40,7 @@ static struct hash seal_of(const struct broker *broker, const AttemptId *id)
 {
     uint64_t numbers[] = {id->job_id, id->epoch, id->serial};
 
-    return keyed_hash(broker->keys.seed, "gpool job ticket", numbers, sizeof(numbers));
+    return keyed_hash(broker->keys.seed, PURPOSE_JOB_TICKET, numbers, sizeof(numbers));
 }
 
 void job_credentials_add(struct broker *broker, struct arena *arena, Assignment *assignment)

@@ -97,22 +97,22 @@ static void take_step(uint64_t *seed)
 
 struct sample {
     const struct gpu_group *group;
-    struct vacancy vacancy;
+    struct availability available;
 };
 
-static void look(void *context, struct survey *survey)
+static void look(void *context, struct availability_check *check)
 {
     struct sample *sample = context;
 
-    sample->vacancy = availability_in(survey, sample->group);
+    sample->available = availability_in(check, sample->group);
 }
 
-static struct vacancy vacancy_for(uint32_t user, const struct gpu_group *group)
+static struct availability available_for(uint32_t user, const struct gpu_group *group)
 {
     struct sample sample = {group};
 
-    availability_survey(sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sample);
-    return sample.vacancy;
+    availability_inspect(sim.core, user, site_of(user), sim.now_us, &sim.arena, look, &sample);
+    return sample.available;
 }
 
 /* Submits a job that names the group's node and model, and is otherwise as the listing assumes. */
@@ -148,7 +148,7 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
         const struct gpu_group *group = &node->groups[node->gpu_group_count - 1];
 
         for (bool starts = true; starts && group->free_milligpus;) {
-            struct vacancy vacancy = vacancy_for(user, group);
+            struct availability available = available_for(user, group);
             size_t started_before = sim.started.len;
 
             /* A job that can go nowhere else is sent to such a node, to fail with the cause. */
@@ -159,10 +159,10 @@ Test(availability, a_gpu_is_free_exactly_when_the_viewers_job_starts_on_it, .tim
              */
             if (sim.started.len > started_before + starts)
                 break;
-            cr_assert_eq(starts, vacancy.free_gpus > 0, "round %d: %s", (int)round,
-                         vacancy.access.reason);
-            cr_assert(starts || !node->open || *vacancy.access.reason);
-            seen[starts ? AVAILABILITY__AVAILABILITY_FREE : vacancy.access.availability]++;
+            cr_assert_eq(starts, available.free_gpus > 0, "round %d: %s", (int)round,
+                         available.access.reason);
+            cr_assert(starts || !node->open || *available.access.reason);
+            seen[starts ? AVAILABILITY__AVAILABILITY_FREE : available.access.availability]++;
         }
         sim_free(&sim);
     }
@@ -186,7 +186,7 @@ Test(availability, as_many_gpus_are_free_as_jobs_would_start)
             (struct job_options){1, 1 + random_below(&seed, 4), 1 + random_below(&seed, 50000)});
 
         const struct gpu_group *group = &cluster_node(&sim.core->cluster, 1)->groups[1];
-        int64_t free_gpus = vacancy_for(2, group).free_gpus;
+        int64_t free_gpus = available_for(2, group).free_gpus;
         bool has_waiting_job = sim.core->queue.waiting;
 
         while (job_starts(2, group))

@@ -32,7 +32,8 @@ static bool is_time(const struct rows *rows, size_t column)
            (*rows_cell(rows, column) && rows_is_absent(rows, column));
 }
 
-/* Whether this is a header whose first cell, empty or a word like "task", tops a column of names.
+/*
+ * Whether this is a header whose first cell, empty or a word like "task", tops a column of names.
  */
 static bool heads_labels(const struct rows *rows)
 {

@@ -96,7 +96,8 @@ bool timestamp_parse(const char *text, enum date_order order, double *seconds, s
     char *end;
     double number = strtod(text, &end);
 
-    /* These are dates without punctuation. As milliseconds they would be before 2002 or after 2286.
+    /*
+     * These are dates without punctuation. As milliseconds they would be before 2002 or after 2286.
      */
     if (!*end && (end - text == strlen("202703011430") || end - text == strlen("20270301143000")))
         return FAIL(error, "'%s' is no Unix time; write a date like 2027-03-01 14:30:00", text);

@@ -1,4 +1,5 @@
-/* Reads tables with named columns: the Philly trace, `gpool usage --csv` and synthetic workloads.
+/*
+ * Reads tables with named columns: the Philly trace, `gpool usage --csv` and synthetic workloads.
  */
 #include <string.h>
 
@@ -149,7 +150,8 @@ static bool read_numbers(const struct rows *rows, const struct columns *columns,
         return false;
     if (rows_is_number(rows, places[JOB]) && !rows_number(rows, places[JOB], &job->number, error))
         return false;
-    /* A later attempt of a requeued job is replayed as a job that arrives when that attempt began.
+    /*
+     * A later attempt of a requeued job is replayed as a job that arrives when that attempt began.
      */
     return places[SUBMITTED] == ABSENT ||
            timestamp_parse(

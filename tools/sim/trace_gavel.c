@@ -1,4 +1,5 @@
-/* Reads Gavel's traces. A job's run time on a model is its steps divided by its throughput there.
+/*
+ * Reads Gavel's traces. A job's run time on a model is its steps divided by its throughput there.
  */
 #include <string.h>
 

@@ -26,7 +26,10 @@ static UserInfo *describe_user(struct core *core, struct arena *arena, const Pri
     return info;
 }
 
-/* An operator gets their own site's users, or at the first site all. Others get only themselves. */
+/*
+ * An operator gets the users of their own site, and an operator of the first site gets all users.
+ * Anyone else gets only themselves.
+ */
 void handle_list_users(const struct request *request)
 {
     struct broker *broker = request->broker;

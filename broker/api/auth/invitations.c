@@ -73,11 +73,11 @@ char *invitations_first_token(struct broker *broker, const char *site, bool repl
 }
 
 bool invitation_is_from(struct broker *broker, const Principal *inviter,
-                        const struct identity *offer, struct error *error)
+                        const struct identity *invited, struct error *error)
 {
-    return (offer->holder->invitation && offer->holder->uses && offer->inviter &&
-            blob_equal(offer->inviter->key, inviter->claim->key) &&
-            blob_equal(offer->site->key,
+    return (invited->holder->invitation && invited->holder->uses && invited->inviter &&
+            blob_equal(invited->inviter->key, inviter->claim->key) &&
+            blob_equal(invited->site->key,
                        site_load(broker->store, &broker->arena, inviter->site)->key)) ||
            FAIL(error, "the invitation is not this operator's own");
 }
@@ -126,22 +126,22 @@ void handle_invite(const struct request *request)
 {
     struct broker *broker = request->broker;
     const Principal *inviter = request->session->principal;
-    struct identity offer;
+    struct identity invited;
     struct error error;
 
-    if (!certificate_verify(request->arena, request->message->invite, &offer, &error) ||
-        !invitation_is_from(broker, inviter, &offer, &error) ||
-        !key_is_free(broker->store, request->arena, offer.holder, &error) ||
-        !name_is_free(broker->store, request->arena, inviter->site, offer.holder, &error)) {
+    if (!certificate_verify(request->arena, request->message->invite, &invited, &error) ||
+        !invitation_is_from(broker, inviter, &invited, &error) ||
+        !key_is_free(broker->store, request->arena, invited.holder, &error) ||
+        !name_is_free(broker->store, request->arena, inviter->site, invited.holder, &error)) {
         refuse(request, "%s", error.text);
         return;
     }
-    invitation_save(broker, inviter->site, offer.holder, request->message->invite);
+    invitation_save(broker, inviter->site, invited.holder, request->message->invite);
     ledger_note_action(broker, request->session, "made invitation %s, %s %s %s",
-                       key_fingerprint(offer.holder->key.data).text,
-                       offer.holder->replaces ? "to replace the key of" : "for",
-                       role_name(offer.holder->role),
-                       *offer.holder->name ? offer.holder->name : "of any name");
+                       key_fingerprint(invited.holder->key.data).text,
+                       invited.holder->replaces ? "to replace the key of" : "for",
+                       role_name(invited.holder->role),
+                       *invited.holder->name ? invited.holder->name : "of any name");
     reply_done(request, 1, "");
 }
 
@@ -184,11 +184,12 @@ void handle_invite_site(const struct request *request)
 {
     struct broker *broker = request->broker;
     struct session *session = request->session;
-    Certificate *offer = request->message->invite_site;
+    Certificate *certificate = request->message->invite_site;
     Claim *claim =
-        offer->n_claims == 1 &&
-                signed_verify(offer->claims[0], session->principal->claim->key.data, PURPOSE_CLAIM)
-            ? codec_unpack(request->arena, &claim__descriptor, offer->claims[0]->body)
+        certificate->n_claims == 1 &&
+                signed_verify(certificate->claims[0], session->principal->claim->key.data,
+                              PURPOSE_CLAIM)
+            ? codec_unpack(request->arena, &claim__descriptor, certificate->claims[0]->body)
             : NULL;
     struct error error;
 
@@ -196,7 +197,7 @@ void handle_invite_site(const struct request *request)
         refuse(request, "%s", error.text);
         return;
     }
-    invitation_save(broker, claim->name, claim, offer);
+    invitation_save(broker, claim->name, claim, certificate);
     ledger_note_action(broker, session, "made invitation %s, %s site %s",
                        key_fingerprint(claim->key.data).text,
                        claim->replaces ? "to replace the key of" : "for", claim->name);

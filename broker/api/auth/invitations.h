@@ -17,4 +17,4 @@ void invitation_save(struct broker *broker, const char *site, Claim *claim,
 char *invitation_token(struct broker *broker, const struct keys *keys, blob site_key);
 /* Checks that this operator signed the invitation, under their site's present key. */
 bool invitation_is_from(struct broker *broker, const Principal *inviter,
-                        const struct identity *offer, struct error *error);
+                        const struct identity *invited, struct error *error);

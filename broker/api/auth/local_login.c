@@ -166,15 +166,15 @@ void local_login_answer(struct broker *broker)
 static bool login_is_valid(struct broker *broker, const Principal *inviter, const LocalLogin *login,
                            struct error *error)
 {
-    struct identity offer;
+    struct identity invited;
     struct keys keys;
 
     if (login->seed.len != KEY_BYTES)
         return FAIL(error, "the invitation is malformed");
     keys_from_seed(&keys, login->seed.data);
-    return certificate_verify(&broker->arena, login->certificate, &offer, error) &&
-           invitation_is_from(broker, inviter, &offer, error) &&
-           ((offer.holder->local && blob_equal(offer.holder->key, key_blob(keys.public))) ||
+    return certificate_verify(&broker->arena, login->certificate, &invited, error) &&
+           invitation_is_from(broker, inviter, &invited, error) &&
+           ((invited.holder->local && blob_equal(invited.holder->key, key_blob(keys.public))) ||
             FAIL(error, "the invitation is malformed"));
 }
 

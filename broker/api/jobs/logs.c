@@ -30,7 +30,8 @@ static void follow_attempt(struct pending *pending, const JobRecord *record)
 }
 
 /*
- * Passes the read on to the node, unless it has been asked already. False if it is not connected.
+ * Passes the read on to the node, unless the node has been asked already. Returns false if the node
+ * is not connected.
  */
 static bool ask_node(struct broker *broker, struct session *reader, uint32_t node_id, bool running)
 {

@@ -31,7 +31,7 @@ static void report_failure(struct broker *broker, uint64_t job_id, Waited *waite
         waited->n_failures++;
 }
 
-/* Returns the wait's first unfinished job from `id` on that is blocked or is not, as asked. */
+/* Returns the wait's first unfinished job from `id` on whose job_is_blocked equals `is_blocked`. */
 static struct job *find_job(const struct core *core, const struct pending *pending, uint64_t id,
                             bool is_blocked)
 {

@@ -11,10 +11,10 @@
 /* After this time, jobs try the node again, since someone may have made the account. */
 #define NO_ACCOUNT_US (30 * SECOND_US)
 
-struct survey {
+struct availability_check {
     struct fit_query with_gpu, without_gpu;
     struct arena *arena;
-    void (*look)(void *context, struct survey *survey);
+    void (*look)(void *context, struct availability_check *check);
     void *context;
 };
 
@@ -127,12 +127,12 @@ static int64_t jobs_that_start(const struct fit_query *query, const struct gpu_g
     return count;
 }
 
-struct vacancy availability_in(struct survey *survey, const struct gpu_group *group)
+struct availability availability_in(struct availability_check *check, const struct gpu_group *group)
 {
     bool has_gpus = group->gpu_type->kind == GPU_TYPE_GPUS;
-    const struct fit_query *query = has_gpus ? &survey->with_gpu : &survey->without_gpu;
-    struct vacancy out = {0, ACCESS__INIT};
-    const char *limit = limit_reason(survey->arena, query);
+    const struct fit_query *query = has_gpus ? &check->with_gpu : &check->without_gpu;
+    struct availability out = {0, ACCESS__INIT};
+    const char *limit = limit_reason(check->arena, query);
     int64_t most = has_gpus ? whole_gpus(group->free_milligpus) : 1;
     struct error rule;
 
@@ -141,17 +141,16 @@ struct vacancy availability_in(struct survey *survey, const struct gpu_group *gr
     } else if (!request_candidate(query->request, group->gpu_type)) {
         request_suits(query->request, gpu_type_first_partition(group->gpu_type, query->rules),
                       &(uint32_t){0}, &rule);
-        deny(&out.access, AVAILABILITY__AVAILABILITY_DENIED,
-             arena_strdup(survey->arena, rule.text));
+        deny(&out.access, AVAILABILITY__AVAILABILITY_DENIED, arena_strdup(check->arena, rule.text));
     } else if (most) {
         int64_t count = jobs_that_start(query, group, most);
 
         if (count && limit)
             deny(&out.access, AVAILABILITY__AVAILABILITY_DENIED, limit);
         else if (count < most)
-            explain(survey->arena, query, group, count + 1, &out.access);
+            explain(check->arena, query, group, count + 1, &out.access);
         if (count && !limit)
-            out.access.needs = options_needed(survey->arena, query, group->node);
+            out.access.needs = options_needed(check->arena, query, group->node);
         out.free_gpus = has_gpus && !limit ? count : 0;
     }
     return out;
@@ -159,14 +158,15 @@ struct vacancy availability_in(struct survey *survey, const struct gpu_group *gr
 
 static void look_while_reserved(void *context)
 {
-    struct survey *survey = context;
+    struct availability_check *check = context;
 
-    survey->look(survey->context, survey);
+    check->look(check->context, check);
 }
 
-void availability_survey(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
-                         struct arena *arena, void (*look)(void *context, struct survey *survey),
-                         void *context)
+void availability_inspect(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
+                          struct arena *arena,
+                          void (*look)(void *context, struct availability_check *check),
+                          void *context)
 {
     Resources wanted = RESOURCES__INIT;
     Reach reach = REACH__INIT;
@@ -178,13 +178,13 @@ void availability_survey(struct core *core, uint32_t user_id, const char *site, 
     wanted.gpus = 1;
 
     struct resource_request *with_gpu = request_get(&core->requests, &wanted, &reach);
-    struct survey survey = {fit_query_for_new_job(core, user_id, with_gpu, now_us),
-                            fit_query_for_new_job(core, user_id, without_gpu, now_us), arena, look,
-                            context};
+    struct availability_check check = {fit_query_for_new_job(core, user_id, with_gpu, now_us),
+                                       fit_query_for_new_job(core, user_id, without_gpu, now_us),
+                                       arena, look, context};
 
     schedule_inspect(core, with_gpu->origin,
                      queue_sort_key_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
-                     look_while_reserved, &survey);
+                     look_while_reserved, &check);
     request_release(&core->requests, with_gpu);
     request_release(&core->requests, without_gpu);
 }

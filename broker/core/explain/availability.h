@@ -8,9 +8,11 @@
 #include "broker/core/fit/fit.h"
 #include "broker/core/model/state.h"
 
-struct survey;
+/* The trial jobs of one user, one with a GPU and one without. It is valid only during `look`. */
+struct availability_check;
 
-struct vacancy {
+/* What is free to the user in one group. */
+struct availability {
     /* How many such jobs would start in the group. They would take its first unused GPUs. */
     int64_t free_gpus;
     Access access; /* its reason says why the other unused GPUs are not free */
@@ -19,14 +21,16 @@ struct vacancy {
 /*
  * Calls `look`, which may call availability_in. Schedule first, so that no job is about to start.
  */
-void availability_survey(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
-                         struct arena *arena, void (*look)(void *context, struct survey *survey),
-                         void *context);
+void availability_inspect(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
+                          struct arena *arena,
+                          void (*look)(void *context, struct availability_check *check),
+                          void *context);
 /*
  * Tests one group. For a group without GPUs, the job asks for none. A closed node gets no reason
- * here. The texts are in the survey's arena.
+ * here. The texts are in the arena that was given to availability_inspect.
  */
-struct vacancy availability_in(struct survey *survey, const struct gpu_group *group);
+struct availability availability_in(struct availability_check *check,
+                                    const struct gpu_group *group);
 
 /* Records a worker's answer to whether it has a local account for the user. */
 void availability_note_account(struct core *core, uint32_t user_id, uint32_t node_id,

@@ -164,7 +164,7 @@ static const char *obstacle_detail(const struct fit_query *query, struct arena *
         return arena_printf(arena, "%s has %s, and the job needs %s", node,
                             amount_text(arena, gpu_group_total(group), need.milligpus), needed);
     case OBSTACLE_NO_DISK_SPACE:
-        return query->request->lack_of_room->text;
+        return query->request->disk_space_error->text;
     case OBSTACLE_CLOSED:
         return arena_printf(arena, "%s is %s", node, closed_state(group->node));
     case OBSTACLE_RESERVED:

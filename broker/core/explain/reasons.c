@@ -14,7 +14,7 @@ static void review_nodes(const struct cluster *cluster, struct resource_request 
     if (request->nodes_version == cluster->nodes_version)
         return;
     request->nodes_version = cluster->nodes_version;
-    request->servable = fit_ever(&(struct fit_query){.request = request}, true);
+    request->fits_open_node = fit_ever(&(struct fit_query){.request = request}, true);
     request->listed_nodes.len = 0;
     if (*request->wanted->nodes)
         TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
@@ -81,7 +81,7 @@ static const char *reason_on_nodes(const struct cluster *cluster, struct resourc
     return reason_on_listed_nodes(cluster, query);
 }
 
-const char *reasons_out_of_reach(struct core *core, struct job *job, int64_t now_us)
+const char *reasons_for_unusable_nodes(struct core *core, struct job *job, int64_t now_us)
 {
     struct fit_query query = fit_query_for_job(core, job, now_us);
 
@@ -112,7 +112,7 @@ const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_
     if (limits_binding(&query))
         return of_limit[limits_binding(&query)];
     review_nodes(&core->cluster, request);
-    if (!request->servable ||
+    if (!request->fits_open_node ||
         (query.excluded_for &&
          !fit_ever(&(struct fit_query){request, query.excluded_for,
                                        .only_firm_exclusions = query.only_firm_exclusions},

@@ -7,9 +7,9 @@
 
 /*
  * Returns "NotLent", "NoDirectory" or "NoDiskSpace" if such obstacles keep the job off every open
- * node that is large enough, and otherwise NULL.
+ * node that is large enough and is in its --nodelist, if it has one. Otherwise returns NULL.
  */
-const char *reasons_out_of_reach(struct core *core, struct job *job, int64_t now_us);
+const char *reasons_for_unusable_nodes(struct core *core, struct job *job, int64_t now_us);
 
 /* Returns the word for a job that is not running. Call queue_refresh first. */
 const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_us);

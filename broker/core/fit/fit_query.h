@@ -34,13 +34,13 @@ struct fit_query {
     int64_t predicted_us;    /* the job's run time under predictive backfill, and otherwise 0 */
     const struct user *user; /* if NULL, reservations, loans and directories are ignored */
     const struct rules *rules;
-    bool is_out_of_funds; /* the job may use only partitions that cost nothing */
-    bool has_reservation; /* a reservation for its user is in force */
-    bool only_firm_exclusions;
+    bool is_out_of_funds;      /* the job may use only partitions that cost nothing */
+    bool has_reservation;      /* a reservation for its user is in force */
+    bool only_firm_exclusions; /* see struct node_exclusion */
     enum round round;
     const struct run_times *learned; /* of its user's jobs of this name, or NULL */
     struct gpu_group *only_group;    /* the group that a batch's plan has chosen, or NULL */
-    const struct job *yields_to;     /* a larger job that has first call on its user's GPU limit */
+    const struct job *yields_to;     /* its user's larger job, which goes first under their limit */
     enum headroom headroom;
     int64_t waits_since_us; /* its submission, or a later start of a job with the same request */
 };

@@ -11,8 +11,10 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
 {
     if (request->wanted->gpus)
         return HEADROOM_NONE;
-    /* A search that finds nothing visits every node, so its result is cached until the nodes
-     * change. */
+    /*
+     * A search that finds nothing visits every node, so its result is cached until the nodes
+     * change.
+     */
     if (request->headroom_version != cluster->nodes_version) {
         request->headroom_version = cluster->nodes_version;
         request->fits_beside_headroom =
@@ -85,7 +87,8 @@ struct fit_query fit_query_for_job(struct core *core, struct job *job, int64_t n
     for (size_t i = user->exclusions.len; i-- > 0;)
         if (user->exclusions.items[i].until_us <= now_us)
             VEC_DROP(user->exclusions, i);
-    /* If only excluded nodes could run the job, it is sent to one, so that it fails with the cause.
+    /*
+     * If only excluded nodes could run the job, it is sent to one, so that it fails with the cause.
      */
     if (!user->exclusions.len)
         query.excluded_for = NULL;

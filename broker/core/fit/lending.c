@@ -7,12 +7,12 @@
 
 bool lending_comes_second(const struct site *borrower, const struct site *lender)
 {
-    return lender != borrower && lender->is_wanted;
+    return lender != borrower && lender->has_own_waiting;
 }
 
 static bool is_in_round(const struct fit_query *query, const struct candidate *candidate)
 {
-    bool comes_second = candidate->is_remote && candidate->gpu_type->site->is_wanted;
+    bool comes_second = candidate->is_remote && candidate->gpu_type->site->has_own_waiting;
 
     return query->round == ROUND_ANY || comes_second == (query->round == ROUND_SECOND);
 }
@@ -85,8 +85,8 @@ void lending_set_loans(struct core *core, const char *lender, Loan *const *loans
     core->changed = true;
 }
 
-void lending_note_wanted(struct core *core, const struct site *also)
+void lending_note_own_waiting(struct core *core, const struct site *also)
 {
     VEC_EACH (site, core->cluster.sites.all)
-        (*site)->is_wanted = ((*site)->waiting || *site == also) && (*site)->loans.len;
+        (*site)->has_own_waiting = ((*site)->waiting || *site == also) && (*site)->loans.len;
 }

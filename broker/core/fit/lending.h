@@ -26,7 +26,7 @@ int64_t lending_gpus_left(const struct fit_query *query, const struct gpu_group 
 /* Whether a site's jobs are tried on a lender's nodes only in the second round. */
 bool lending_comes_second(const struct site *borrower, const struct site *lender);
 /* Notes which lenders have waiting jobs of their own. `also`, unless NULL, is counted as one. */
-void lending_note_wanted(struct core *core, const struct site *also);
+void lending_note_own_waiting(struct core *core, const struct site *also);
 
 /* Replaces all the loans of a site. */
 void lending_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);

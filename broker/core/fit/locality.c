@@ -47,11 +47,11 @@ int64_t locality_time_us(const struct resource_request *request, const struct no
            RESOLUTION_US;
 }
 
-static bool is_excluded(const struct fit_query *query, const struct node *node, bool for_room)
+static bool is_excluded(const struct fit_query *query, const struct node *node, bool for_disk_space)
 {
     VEC_EACH (exclusion, query->request->exclusions)
         if (exclusion->node_id == node->id && exclusion->until_us > query->now_us &&
-            exclusion->is_for_room == for_room)
+            exclusion->is_for_disk_space == for_disk_space)
             return true;
     return false;
 }
@@ -98,13 +98,13 @@ static void give_own_request(struct core *core, struct job *job, uint64_t key)
 }
 
 /* The longer a job has waited, the more rarely the node is tried again. */
-static void exclude_node(struct job *job, bool for_room, int64_t now_us)
+static void exclude_node(struct job *job, bool for_disk_space, int64_t now_us)
 {
     int64_t waited_us = now_us - job->submission->submitted_us,
-            latest_us = for_room ? LATEST_ROOM_RETRY_US : LATEST_RETRY_US;
+            latest_us = for_disk_space ? LATEST_ROOM_RETRY_US : LATEST_RETRY_US;
     struct node_exclusion exclusion = {job->run->node->id,
                                        now_us + MIN(MAX(waited_us, SOONEST_RETRY_US), latest_us),
-                                       .is_for_room = for_room};
+                                       .is_for_disk_space = for_disk_space};
 
     for (size_t i = job->request->exclusions.len; i-- > 0;)
         if (job->request->exclusions.items[i].node_id == exclusion.node_id)
@@ -119,7 +119,8 @@ void locality_note_no_directory(struct core *core, struct job *job, int64_t now_
     exclude_node(job, false, now_us);
 }
 
-void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us)
+void locality_note_no_disk_space(struct core *core, struct job *job, const char *cause,
+                                 int64_t now_us)
 {
     /*
      * Another submission from the same directory may fit, so the key is the submission's. It is
@@ -132,10 +133,10 @@ void locality_note_no_room(struct core *core, struct job *job, const char *cause
 
     struct resource_request *request = job->request;
 
-    if (!request->lack_of_room)
-        request->lack_of_room = arena_alloc(&request->arena, sizeof(struct error));
-    error_set(request->lack_of_room, "%s", cause);
-    text_repair(request->lack_of_room->text);
+    if (!request->disk_space_error)
+        request->disk_space_error = arena_alloc(&request->arena, sizeof(struct error));
+    error_set(request->disk_space_error, "%s", cause);
+    text_repair(request->disk_space_error->text);
     exclude_node(job, true, now_us);
 }
 

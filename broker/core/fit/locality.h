@@ -16,6 +16,7 @@ bool locality_lacks_directory(const struct fit_query *query, const struct node *
 void locality_note_no_directory(struct core *core, struct job *job, int64_t now_us);
 bool locality_lacks_disk_space(const struct fit_query *query, const struct node *node);
 /* Notes that the job's node had no space for its files or its output. It is tried again later. */
-void locality_note_no_room(struct core *core, struct job *job, const char *cause, int64_t now_us);
+void locality_note_no_disk_space(struct core *core, struct job *job, const char *cause,
+                                 int64_t now_us);
 /* Returns when the next such node is due to be tried again, or NEVER_US. */
 int64_t locality_next_try_us(const struct fit_query *query);

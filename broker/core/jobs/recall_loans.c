@@ -58,5 +58,5 @@ void loans_review(struct core *core, int64_t now_us)
     /* The clock may also have been set back. */
     if (now_us >= core->loans_due_us || now_us < core->cluster.sites.loans_reviewed_us)
         apply_loans(core, now_us);
-    lending_note_wanted(core, NULL);
+    lending_note_own_waiting(core, NULL);
 }

@@ -101,7 +101,7 @@ struct node {
     struct gpu_group *groups; /* the first is the one without GPUs */
     size_t gpu_group_count;
     int64_t free_cpus, free_mem_mib;
-    struct allocation *allocations; /* of the jobs that run on it, in the order of their starts */
+    struct allocation *allocations; /* a list, with one for each job that runs on it */
     struct tree_node in_cluster;
 };
 

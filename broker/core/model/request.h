@@ -40,9 +40,9 @@ struct candidate {
 struct node_exclusion {
     uint32_t node_id;
     int64_t until_us;
-    bool is_firm;        /* it applies even if no other node could hold the job */
-    bool is_for_room;    /* see locality_note_no_room */
-    bool has_no_account; /* the node's worker has said that it has none for the user */
+    bool is_firm;           /* it applies even if no other node could hold the job */
+    bool is_for_disk_space; /* see locality_note_no_disk_space */
+    bool has_no_account;    /* the node's worker has said that it has none for the user */
 };
 
 struct resource_request {
@@ -51,7 +51,7 @@ struct resource_request {
     Reach *reach;        /* the sites that it may use, and the files that it needs */
     struct site *origin; /* the user's site; if it is NULL, no site counts as remote */
     VEC(struct node_exclusion) exclusions; /* nodes that lack its directory or disk space */
-    struct error *lack_of_room;            /* a node's last complaint about disk space, or NULL */
+    struct error *disk_space_error;        /* a node's last complaint about disk space, or NULL */
     size_t references;
     const struct rules *rules;
     const struct qos *qos; /* never NULL */
@@ -60,8 +60,8 @@ struct resource_request {
     VEC(struct candidate) candidates; /* see request_resolve */
     uint64_t types_version;
     bool is_personal;           /* a loan covers only some users, so they may fare differently */
-    bool servable;              /* an open node could hold it, as of `nodes_version` */
-    VEC(uint32_t) listed_nodes; /* the ids of the nodes in its --nodelist, as of that version too */
+    bool fits_open_node;        /* an open node could hold it, as of `nodes_version` */
+    VEC(uint32_t) listed_nodes; /* ids of the nodes in its --nodelist, as of `nodes_version` */
     uint64_t nodes_version;
     bool fits_beside_headroom; /* it could also leave the headroom, as of `headroom_version` */
     uint64_t headroom_version;

@@ -158,7 +158,7 @@ bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us)
     return run_end_us(run, now_us) <= time_us;
 }
 
-bool run_is_making_way(const struct run *run)
+bool run_is_being_preempted(const struct run *run)
 {
     return run->stop_cause == STOP_PREEMPT || run->stop_cause == STOP_REQUEUE;
 }

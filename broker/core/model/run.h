@@ -93,8 +93,8 @@ struct amount run_holds(const struct run *run);
 int64_t run_end_us(const struct run *run, int64_t now_us);
 /* Whether the run is expected to have ended by `time_us`. This is never so for the present. */
 bool run_is_over(const struct run *run, int64_t now_us, int64_t time_us);
-/* Whether the run is being preempted or requeued, as opposed to cancelled or left alone. */
-bool run_is_making_way(const struct run *run);
+/* Whether the run is stopping so that its job can run again. A requeue counts as a preemption. */
+bool run_is_being_preempted(const struct run *run);
 /* Whether the run is among the attempts that its node says it holds. */
 bool run_is_listed(const struct run *run, AttemptId *const *held, size_t held_count);
 /* Whether the run is on a node of another site than its user's. */

@@ -19,7 +19,7 @@ struct site {
     VEC(struct loan) loans; /* what it lends */
     struct arena arena;     /* owns the loans' terms */
     uint64_t waiting;       /* how many jobs of its own users are waiting */
-    bool is_wanted;         /* it lends, and its own users had jobs waiting when this pass began */
+    bool has_own_waiting;   /* it lends, and its own users had jobs waiting when this pass began */
     /* Its workers last measured these on their connections to the broker. They are 0 if unknown. */
     int64_t round_trip_us, bytes_per_s;
 };

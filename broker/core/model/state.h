@@ -97,7 +97,7 @@ struct core {
     VEC(struct faster_gpu_wait) waits;
     VEC(struct plan *) plans;
     uint64_t plans_made;
-    int64_t plans_paid_us; /* the time up to which the budget for planning has been spent */
+    int64_t planning_spent_until_us; /* the time budget for planning is used up until then */
 
     /* After a restore from a backup; see core_restore_epoch. */
     uint64_t epoch, first_job_id;

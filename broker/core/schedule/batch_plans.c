@@ -59,14 +59,16 @@ bool plans_want_new(struct core *core, struct plan *plan, const struct job *job,
                     const struct fit_query *query)
 {
     /* A clock that was set back must not stop all planning. */
-    core->plans_paid_us = MIN(core->plans_paid_us, query->now_us + 4 * MOST_BURST_US);
+    core->planning_spent_until_us =
+        MIN(core->planning_spent_until_us, query->now_us + 4 * MOST_BURST_US);
     if (plan) {
         plan->used_in_pass = core->passes;
-        plan->renewable_us = MIN(plan->renewable_us, core->plans_paid_us + LEAST_PAUSE_US);
+        plan->renewable_us =
+            MIN(plan->renewable_us, core->planning_spent_until_us + LEAST_PAUSE_US);
         plan->is_stale = plan->is_stale || is_outdated(core, plan, job, query);
     }
     return (!plan || (plan->is_stale && query->now_us >= plan->renewable_us)) &&
-           core->plans_paid_us <= query->now_us + MOST_BURST_US;
+           core->planning_spent_until_us <= query->now_us + MOST_BURST_US;
 }
 
 static struct plan *plan_to_reuse(struct core *core)
@@ -103,9 +105,10 @@ struct plan *plans_renew(struct core *core, struct plan *plan, struct job *job, 
 
     int64_t pause_us = (int64_t)plan_make(core, plan, job, now_us) * PAUSE_US_PER_CELL;
 
-    core->plans_paid_us = MAX(core->plans_paid_us, now_us) + pause_us;
+    core->planning_spent_until_us = MAX(core->planning_spent_until_us, now_us) + pause_us;
     plan->renewable_us = now_us + MAX(pause_us, LEAST_PAUSE_US);
-    /* Search again only once the batch has shrunk, or wrong estimates would cause endless searches.
+    /*
+     * Search again only once the batch has shrunk, or wrong estimates would cause endless searches.
      */
     plan->wants_search &=
         !searched_tasks || plan->has_more || plan->matrix.tasks <= searched_tasks * 3 / 4;
@@ -216,7 +219,7 @@ bool plan_should_wait(struct core *core, struct plan *plan, struct plan_choice s
     if (has_competitors && now_us >= plan->give_up_us)
         return false;
     review_us = MAX(plan->is_stale ? now_us : review_us,
-                    MAX(plan->renewable_us, core->plans_paid_us - MOST_BURST_US));
+                    MAX(plan->renewable_us, core->planning_spent_until_us - MOST_BURST_US));
     *next_us = MIN(*next_us,
                    MAX(MIN(review_us, has_competitors ? plan->give_up_us : NEVER_US), now_us + 1));
     plan->idle_in_pass = core->passes;

@@ -62,7 +62,7 @@ static bool start_planned(struct pass *pass, struct plan *plan, const struct job
 
 /*
  * Handles a job that has room although its plan has nothing to start. A task takes a spare slot, or
- * the batch waits. Returns false if the plan has no say.
+ * the batch waits. Returns false if the plan decides nothing here.
  */
 static bool use_spare_or_wait(struct pass *pass, struct plan *plan, const struct job *job,
                               const struct fit_query *query)

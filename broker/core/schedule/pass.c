@@ -26,7 +26,9 @@ void pass_start_admitted(struct pass *pass)
     for (size_t i = 0; i < admitted->count; i++) {
         struct admitted_job *entry = &admitted->jobs[i];
 
-        /* Give back the provisional allocation, which the run takes again. The holds stay charged.
+        /*
+         * Give back the provisional allocation, which the run takes again. What it took from
+         * backfill holds is not given back.
          */
         gpu_group_take(entry->allocation.group,
                        amount_minus((struct amount){0}, entry->allocation.amount));
@@ -100,7 +102,8 @@ bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *quer
     job->request->last_start_us = pass->now_us;
     pass->has_lent |= pass->round == ROUND_SECOND;
     job_set_phase(pass->core, job, PHASE_RUNNING);
-    /* What is left of a reservation or a loan is counted from runs, so such a job starts at once.
+    /*
+     * What is left of a reservation or a loan is counted from runs, so such a job starts at once.
      */
     if (pass->admitted.count == MOST_ADMITTED_JOBS || query->has_reservation ||
         has_capped_loan(query))

@@ -11,7 +11,8 @@ struct pass {
     enum round round;
     uint64_t round_number; /* unique to each round; within a round, room only shrinks */
     struct admitted_jobs admitted;
-    /* Jobs that did not fit. Their holds are made only if a later job could start, which is rare.
+    /*
+     * Jobs that did not fit. Their holds are made only if a later job could start, which is rare.
      */
     VEC(struct fit_query) blocked;
     VEC(struct gpu_group *) held;

@@ -87,7 +87,7 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
 
         if (is_candidate)
             VEC_PUSH(*out, allocation);
-        if (is_candidate || run_is_making_way(run)) {
+        if (is_candidate || run_is_being_preempted(run)) {
             room = amount_plus(room, allocation_amount_in(allocation, group));
             growth = amount_plus(growth, headroom_growth(query, allocation));
         }
@@ -120,8 +120,10 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
         if (candidate->is_remote)
             continue;
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
-            /* If the job fits without any victim, only a hold keeps it out, and preemption is no
-             * help. */
+            /*
+             * If the job fits without any victim, only a hold keeps it out, and preemption is no
+             * help.
+             */
             if (fit_can_wait_for(query, group) && choose_victims(core, query, group, &chosen) &&
                 chosen.len < fewest &&
                 (chosen.len || !amount_covers(fit_free_amount(query, group),

@@ -132,7 +132,7 @@ static void hold_node(struct pass *pass, struct node *node)
 static bool is_being_cleared(const struct node *node)
 {
     for (const struct allocation *each = node->allocations; each; each = each->next)
-        if (run_is_making_way(each->run))
+        if (run_is_being_preempted(each->run))
             return node->open;
     return false;
 }
@@ -183,7 +183,7 @@ static void run_round(struct pass *pass)
 }
 
 /* Whether any lender other than `origin`, which may be NULL, has waiting jobs of its own. */
-static bool any_lender_is_wanted(const struct core *core, const struct site *origin)
+static bool any_lender_has_own_waiting(const struct core *core, const struct site *origin)
 {
     VEC_EACH (site, core->cluster.sites.all)
         if (lending_comes_second(origin, *site))
@@ -203,7 +203,7 @@ static void run_pass(struct pass *pass)
         queue_rewind(&pass->core->queue);
         start_preemptors(pass);
         run_round(pass);
-        if (pass->shortest || !any_lender_is_wanted(pass->core, NULL))
+        if (pass->shortest || !any_lender_has_own_waiting(pass->core, NULL))
             continue;
         queue_rewind(&pass->core->queue);
         pass->round = ROUND_SECOND;
@@ -312,11 +312,11 @@ void schedule_inspect(struct core *core, const struct site *origin, struct sort_
     struct pass pass = {core, now_us, .round = ROUND_FIRST,
                         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
-    lending_note_wanted(core, origin);
+    lending_note_own_waiting(core, origin);
     VEC_EACH (preemptor, core->preemptors)
         hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
     inspect_round(&pass, &turn);
-    if (any_lender_is_wanted(core, origin))
+    if (any_lender_has_own_waiting(core, origin))
         inspect_lenders(&pass, origin, &turn);
     queue_rewind(&core->queue);
     look(context);

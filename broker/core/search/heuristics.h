@@ -9,7 +9,8 @@ typedef void heuristic(const struct time_matrix *matrix, struct schedule *schedu
 heuristic heuristic_min_min;
 /* Min-min for the tasks that only some machines can run, and then for the others. */
 heuristic heuristic_qos_min_min;
-/* Min-min for the tasks that can run on the fewest machines, then for the next fewest, and so on.
+/*
+ * Min-min for the tasks that can run on the fewest machines, then for the next fewest, and so on.
  */
 heuristic heuristic_graded_min_min;
 
