@@ -2,8 +2,9 @@
  * What gpool must know about a maker of GPUs: how to probe its cards, which device files they have,
  * and which variables show them to a job.
  *
- * The worker, its helper programs and srun all read this table. To add a vendor, add an entry
- * here and a probe function in worker/libexec/probe.
+ * The worker, its helper programs and srun all read this table. To add a vendor, add an entry in
+ * gpu_vendor.c and a probe function in worker/libexec/probe, and have gpu_vendor() choose the entry
+ * that fits the node.
  */
 #pragma once
 

@@ -24,8 +24,7 @@ enum frame_kind {
     FRAME_FAILURE, /* instead of a result: why there is none */
     FRAME_EXPIRED, /* the access token has expired */
     /* From an executor whose program answers each line with a line: */
-    FRAME_COUNTED_LINE, /* only from a replica of 0.1.0; the client refuses it, as it may be wrong
-                         */
+    FRAME_COUNTED_LINE, /* a result from 0.1.0; clients refuse it, as it may be another task's */
     FRAME_LOADING       /* the program has not read its first task yet */
 };
 

@@ -35,7 +35,7 @@ struct task_server_wait {
     int64_t until_us;
     struct pollfd *own; /* the wait also ends when one of these is ready */
     size_t own_count;
-    bool wants_no_task;
+    bool wants_no_task; /* only send and receive, without taking a task */
 };
 
 bool task_server_open(struct task_server *server, const struct service_key *key,

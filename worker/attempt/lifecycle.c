@@ -43,7 +43,10 @@ void attempts_poll_staging(struct worker *worker)
     staging_start_due(worker);
 }
 
-/* Step 3: the driver confirms that the job's GPUs work and are idle. It also watches them later. */
+/*
+ * Step 3: the driver confirms that the job's GPUs work and are idle. The same answers are used to
+ * watch the GPUs of running jobs, and to explain a job's failure.
+ */
 void attempts_poll_gpus(struct worker *worker)
 {
     struct attempt *attempt;

@@ -12,12 +12,13 @@ void attempts_assign(struct worker *worker, const Assignment *assignment);
 void attempts_poll_staging(struct worker *worker);
 /* Reads the GPU driver's answer, if it has come, and applies it to each attempt. */
 void attempts_poll_gpus(struct worker *worker);
-/* Commits the attempt store. Then it launches the ready attempts and frees the acknowledged. */
+/* Commits the attempt store, then launches the ready attempts and frees the acknowledged ones. */
 void attempts_commit(struct worker *worker);
 /* Reads the results of the supervisors whose jobs are over. */
 void attempts_poll_supervisors(struct worker *worker);
-/* Ends the attempts whose jobs are over and have left nothing. Returns when to call it again. */
+/* Kills the orphans of ended jobs, and ends attempts that have none. Returns when to retry. */
 int64_t attempts_clean_up(struct worker *worker);
+/* Archives an outcome that the broker has saved. The next commit frees its attempt. */
 void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowledgement);
 
 /* These can come at any step. */

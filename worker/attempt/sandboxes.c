@@ -19,7 +19,7 @@ enum {
     FIRST_TRIAL_TIMEOUT_MS = 10000
 };
 
-/* A trial has a folder too. Its id has a job id of 0. */
+/* Returns the folder for a sandbox's /tmp and /var/tmp. For a trial, `id` has a job id of 0. */
 static struct path temporary_folder(const struct worker *worker, const AttemptId *id)
 {
     return path_format("%s/" TEMPORARY_PREFIX "%" PRIu64 "-%" PRIu64 "-%u", worker->staging.scratch,

@@ -48,8 +48,9 @@ const StageRequest *stage_request_make(const struct worker *worker, struct arena
     request->manifest = context->manifest;
     request->directory = job->spec->directory.len ? job->spec->directory : context->directory;
     /*
-     * With the id, the stager may run the job in place if the directory is shared. A guest or a
-     * user of another site runs under an account that could hardly use that directory.
+     * The directory's id lets the stager find that this node shares the submitter's directory, so
+     * that the job runs there and needs no copy. A guest or a user of another site gets no id,
+     * since their account here could hardly use that directory.
      */
     if (!job->loan && !job->account->is_guest && !job->spec->directory.len &&
         !worker->inventory.no_shared_files)

@@ -19,7 +19,7 @@
 #define SEND_AGAIN_US (30 * SECOND_US)
 #define TIDY_EVERY_US HOUR_US
 enum {
-    /* The limit on the stagers that run at once, for STAGER_OUT and for STAGER_PATHS each. */
+    /* At most this many STAGER_OUT run at once, and as many STAGER_PATHS. */
     MOST_UPLOADS = 4,
     CACHE_PARTS_OF_DISK = 10
 };
@@ -130,7 +130,10 @@ static size_t count_stagers(const struct staging *staging, enum stager_command c
     return count;
 }
 
-/* Nobody can fetch from a node that has left the grid, so at this point it removes all copies. */
+/*
+ * Whether a node that is leaving the grid has finished its jobs and uploads. It then removes all of
+ * its copies, since nobody could fetch from them afterwards.
+ */
 static bool is_ready_to_leave(const struct worker *worker)
 {
     return worker->is_leaving && !worker->attempts && !worker->staging.is_sending;

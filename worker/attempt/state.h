@@ -34,11 +34,11 @@ enum attempt_action {
     DO_WAIT,    /* The state has changed, and there is nothing to do until the next event. */
     DO_CHECK_GPUS,
     DO_LAUNCH,
-    DO_CLEAN_UP,
-    DO_FINISH,  /* Free its cores, and have its outcome sent to the broker. */
-    DO_ARCHIVE, /* Mark it as acknowledged in the attempt store. */
-    DO_RELEASE, /* Free its supervisor and its memory. */
-    DO_END_UNSTARTED,
+    DO_CLEAN_UP,       /* Read its status file, and begin to kill its orphans. */
+    DO_FINISH,         /* Free its cores, and have its outcome sent to the broker. */
+    DO_ARCHIVE,        /* Mark it as acknowledged in the attempt store. */
+    DO_RELEASE,        /* Free its supervisor and its memory. */
+    DO_END_UNSTARTED,  /* End it at once, since it has no process to stop. */
     DO_STOP_JOB,       /* Tell its supervisor to stop the job. */
     DO_SKIP_GPU_CHECK, /* Stop waiting for the driver to say whether a GPU caused the failure. */
     DO_REPORT_AGAIN,

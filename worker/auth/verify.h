@@ -26,7 +26,7 @@ struct verified_user {
     struct arena arena;
     struct grid_user user;
     struct account account;
-    blob credential;             /* a packed JobCredential; see delegated_key_appoint */
+    blob credential;             /* a packed JobCredential; see delegation_issue */
     bool last_had_delegated_key; /* A job, and not the user, signed `last_request`. */
 };
 

@@ -9,14 +9,14 @@
 /* Each table maps a key to a value. An attempt's key is its job's id, its epoch and its serial. */
 enum {
     TABLE_ATTEMPTS,     /* attempt -> AttemptRecord */
-    TABLE_HELD,         /* attempt -> nothing */
+    TABLE_HELD,         /* attempt -> nothing; lists those not yet acknowledged */
     TABLE_ACKNOWLEDGED, /* attempt -> AcknowledgedRecord */
     TABLE_RUNS,         /* request id and position, or a requeue's id -> count */
     TABLE_NODE,         /* "drain" -> NodeRecord */
     TABLE_COUNT,
 };
 
-/* These names are on disk, so the first and third differ from those of their constants. */
+/* These names are on disk, so "taken" and "settled" stay though the code uses other words. */
 static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs", "node"};
 static const struct store_schema schema = {
     "worker", 1, tables, TABLE_COUNT,

@@ -20,9 +20,9 @@ struct launch_node {
     const struct gpus *gpus;
     struct cores *cores;
     bool filters_devices;
-    const char *log;  /* the path of the job's log, without its stream */
+    const char *log;  /* the path of the job's log, without the stream's suffix */
     const char *mark; /* the variable that marks the job's processes; see orphans.h */
-    const char *copy; /* where the job runs if it needs a private copy, or NULL */
+    const char *copy; /* where the job runs if it needs a private copy, or "" */
     const struct keys *keys;
     const char *site;
     const char *host;                      /* the host name for Slurm's variables, or NULL */

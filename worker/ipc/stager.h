@@ -1,5 +1,5 @@
 /*
- * What a worker exchanges with gpool-stager, which runs as `gpool-stager VERB STATE ARGUMENT`.
+ * What a worker exchanges with gpool-stager, which runs as `gpool-stager COMMAND STATE ARGUMENT`.
  * STATE is the worker's state folder, and NAME names an attempt.
  *
  *     in NAME      downloads a job's files; the StageRequest is on standard input

@@ -62,10 +62,10 @@ enum status_phase {
     STATUS_EXITED,
     STATUS_STOPPED,
     STATUS_TIMED_OUT,
-    STATUS_LAUNCH_FAILED,
-    STATUS_INTERRUPTED, /* through a fault of the node */
+    STATUS_LAUNCH_FAILED, /* it could not start for a cause of its own, such as a wrong command */
+    STATUS_INTERRUPTED,   /* it ran, and was ended by a fault or a shutdown of the node */
     STATUS_OUT_OF_MEMORY,
-    STATUS_NOT_STARTED, /* through a fault of the node */
+    STATUS_NOT_STARTED, /* a fault of the node kept it from starting, so it may be placed again */
     STATUS_PREEMPTED,
     STATUS_NO_ROOM, /* the disk has no space for the job's output file */
     STATUS_NO_DIRECTORY,
@@ -77,10 +77,12 @@ struct status_report {
     struct status_id id;
     uint32_t phase;
     int32_t job_pid;
-    int32_t exit_code; /* -1 if there is none */
-    int64_t ended_us, ran_us;
-    bool has_log, reason_logged;
-    bool has_orphans; /* some of the job's processes may still be running */
+    int32_t exit_code;  /* -1 if there is none */
+    int64_t ended_us;   /* while the job runs, the time at which `ran_us` was last updated */
+    int64_t ran_us;     /* without the time for which the job was frozen */
+    bool has_log;       /* the node's log of the job is not empty */
+    bool reason_logged; /* that log ends with `reason` */
+    bool has_orphans;   /* some of the job's processes may still be running */
     char reason[480];
 };
 

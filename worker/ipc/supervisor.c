@@ -5,8 +5,8 @@
 #include "worker/ipc/sandbox.h"
 
 /*
- * Workers and supervisors from before LaunchSpec began their messages with 0x67700005 or
- * 0x67700006, and refuse any other value. Change this one only if a field changes its meaning.
+ * A supervisor refuses a message that starts with any other number. Raise it if a field changes its
+ * meaning. A new field needs no change, since a supervisor refuses fields that it does not know.
  */
 enum {
     LAUNCH_FORMAT = 0x67700007

@@ -249,7 +249,11 @@ static void give_task(struct lines *lines)
 {
     size_t offered = lines->run.offer_taken_us != 0;
 
-    /* The offer came just as it had loaded, so its output may be a greeting or part of a result. */
+    /*
+     * The program may already have read the task's first byte; see offer_first_byte. If it has
+     * printed since, that could be a greeting or part of the result, so it is started again. So is
+     * one that got the whole task in that byte.
+     */
     if (offered && (lines->run.has_printed_since_offer || lines->task.len == offered)) {
         restart(lines);
         return;

@@ -162,7 +162,11 @@ static bool scan(struct threads *threads)
                                                !(thread.is_background || is_pool(&thread)));
         if (change == GONE) {
             threads->background_has_ended |= thread.is_background;
-            /* Its children go to another thread, and a new thread may hide in the count. */
+            /*
+             * Zeroing the count has the process's threads listed again. Another thread inherits
+             * this one's children, and a new thread could have taken its place without changing the
+             * count.
+             */
             VEC_EACH (other, threads->list)
                 other->thread_count = other->pid == thread.pid ? 0 : other->thread_count;
             VEC_DROP(threads->list, i);

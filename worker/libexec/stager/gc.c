@@ -1,5 +1,6 @@
 /*
- * The verbs `tidy` and `retry`: shrinks the cache, and sends or removes the copies that were kept.
+ * The commands `tidy` and `retry`: shrinks the cache, and sends or removes the copies that were
+ * kept.
  */
 #include <sys/prctl.h>
 #include <sys/wait.h>

@@ -1,4 +1,4 @@
-/* gpool-stager: chooses the verb. stager.h describes the program. */
+/* gpool-stager: chooses the command. stager.h describes the program. */
 #include <string.h>
 #include <sys/prctl.h>
 
@@ -7,25 +7,25 @@
 #include "base/parse/units.h"
 #include "worker/libexec/stager/stager.h"
 
-static void run_verb(struct stage *stage, const char *verb)
+static void run_command(struct stage *stage, const char *command)
 {
     struct path request = stage_request_path(stage, STAGES_FOLDER);
     struct error error;
 
-    if (strcmp(verb, "tidy") == 0) {
+    if (strcmp(command, "tidy") == 0) {
         stage_shrink_cache(stage->state, strtoull(stage->name, NULL, 10) * MIB_BYTES);
-    } else if (strcmp(verb, "retry") == 0) {
+    } else if (strcmp(command, "retry") == 0) {
         stage_retry_all(stage->state);
-    } else if (strcmp(verb, "evict") == 0) {
+    } else if (strcmp(command, "evict") == 0) {
         stage->report = copies_evict(
             stage->state, strcmp(stage->name, "all") == 0 ? NEVER_US : clock_wall_us(), 0);
-    } else if (strcmp(verb, "paths") == 0) {
+    } else if (strcmp(command, "paths") == 0) {
         const SendPaths *asked = stage_read_message(stage, "-", &send_paths__descriptor, &error);
 
         if (!asked)
             die("%s", error.text);
         stage_send_paths(stage, asked);
-    } else if (strcmp(verb, "in") == 0) {
+    } else if (strcmp(command, "in") == 0) {
         if (!stage_read_request(stage, "-", &error))
             die("%s", error.text);
         stage->report = stage_in(stage);
@@ -49,7 +49,7 @@ int main(int argc, char **argv)
     signal(SIGPIPE, SIG_IGN);
     log_timestamps();
     crypto_start();
-    run_verb(&stage, argv[1]);
+    run_command(&stage, argv[1]);
     write_all(STDOUT_FILENO, &stage.report, sizeof(stage.report));
     arena_free(&stage.arena);
     return EXIT_SUCCESS;

@@ -1,4 +1,5 @@
-/* What the verbs share: children under the job's account, saved requests, and removing a copy. */
+/* What the commands share: children under the job's account, saved requests, and removing a copy.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

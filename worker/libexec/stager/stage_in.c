@@ -1,7 +1,7 @@
 /*
- * The verb `in`: makes a job's private copy. A job runs in place instead if it has signed the id of
- * its directory, and this node shares that directory. Only gpool 0.1.0 signs such an id for a job
- * that sends files.
+ * The command `in`: makes a job's private copy. A job runs in place instead if it has signed the id
+ * of its directory, and this node shares that directory. Only gpool 0.1.0 signs such an id for a
+ * job that sends files.
  */
 #include <inttypes.h>
 #include <libgen.h>

@@ -1,4 +1,4 @@
-/* The verbs `out` and `paths`: uploads a job's outputs, and removes or keeps its copy. */
+/* The commands `out` and `paths`: uploads a job's outputs, and removes or keeps its copy. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/eventfd.h>

@@ -1,6 +1,6 @@
 /*
  * gpool-stager moves a job's files between the broker and the node, and manages the private copies
- * in which jobs run. worker/ipc/stager.h lists its verbs. This folder may use base, proto and
+ * in which jobs run. worker/ipc/stager.h lists its commands. This folder may use base, proto and
  * worker/ipc.
  *
  * The stager keeps the worker's rights. Only its children touch a job's files, and they run under
@@ -18,7 +18,7 @@
 #define KEEP_US (KEEP_DAYS * 24 * HOUR_US)
 #define OUTPUTS_STAY_ON_NODE UINT64_MAX
 
-/* The attempt that a verb works on. */
+/* The attempt that a command works on. */
 struct stage {
     const char *state, *name;
     struct arena arena;
@@ -27,7 +27,7 @@ struct stage {
     int child_input_fd; /* a further descriptor that a child reads, besides its pipe */
     /* The broker has all of the outputs. */
     bool has_delivered;
-    struct stage_report report; /* sent to the worker when the verb is done */
+    struct stage_report report; /* sent to the worker when the command is done */
 };
 
 /* What a child returns to its parent. */
@@ -113,7 +113,7 @@ bool copy_read_kept(struct stage *stage, const char *folder, struct kept_times *
  */
 struct stage_report copies_evict(const char *state, int64_t expired_us, uint64_t needed_bytes);
 
-/* The verbs. This is `in`. */
+/* The rest carry out the commands that worker/ipc/stager.h lists. This one is `in`. */
 struct stage_report stage_in(struct stage *stage);
 void stage_out(struct stage *stage);
 /* Repeats `out` for one copy in KEPT_FOLDER. */

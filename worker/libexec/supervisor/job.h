@@ -51,5 +51,8 @@ static inline struct output *job_notes(struct job *job)
 
 /* Records how the job ended, unless an earlier cause has been recorded. */
 PRINTF_LIKE(3) void job_conclude(struct job *job, enum status_phase phase, const char *format, ...);
-/* Copies the report and the run time to the status file. `all_is_over`: no process is left. */
+/*
+ * Copies the report and the run time to the status file. Pass `all_is_over` once none of the job's
+ * processes is left; otherwise the worker will look for orphans.
+ */
 void job_save_report(const struct job *job, bool all_is_over);

@@ -22,7 +22,7 @@
 struct child {
     const struct job *job;
     char **argv;
-    const int *streams; /* three for a new session, or NULL for the job's pipes */
+    const int *streams; /* the standard streams for a new session, or NULL for the job's pipes */
     char *pid_digits;   /* where the new process writes its own pid, or NULL */
     cpu_set_t cores;
     pid_t pid;

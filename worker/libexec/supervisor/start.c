@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/os/spawn.h"
-
 #include "worker/libexec/supervisor/credentials.h"
 #include "worker/libexec/supervisor/guest.h"
 #include "worker/libexec/supervisor/inheritance.h"
@@ -134,7 +133,7 @@ static enum status_phase set_up(struct job *job, struct error *error)
         error_set(error, "cannot enter a guest's sandbox: %s", strerror(errno));
     if (files.phase != STATUS_STARTED)
         return files.phase;
-    /* These notes come only here, since the log cannot be opened from within a sandbox. */
+    /* open_files leaves these notes for later, since the log cannot be opened inside a sandbox. */
     if (*files.output_warning.text)
         output_note(&job->outputs[0], "%s", files.output_warning.text);
     if (*files.tmpdir_warning.text)
