@@ -1,6 +1,7 @@
 """What a script finds around it: variables, shell functions, a port, and mail about it."""
 
 import json
+import os
 import shutil
 import socket
 from pathlib import Path
@@ -115,3 +116,15 @@ def test_mail_goes_through_the_hook_for_the_events_asked_for(grid):
         ("all", "start", "ann@example.org"), ("all", "end", "ann@example.org"),
         ("failing", "end", me.name), ("array", "end", me.name)]
     assert json.loads(path.read_text().splitlines()[-1])["array_has_failed"]
+
+
+def test_empty_words_and_bytes_that_are_not_utf8_reach_a_script_unchanged(grid, me):
+    odd = os.fsdecode(b"caf\xe9")
+    folder = grid.work / odd
+    folder.mkdir()
+    (folder / "job.sh").write_bytes(b"#!/bin/sh\n"
+                                    b"printf '[%s]' \"$@\" \"$ODD\" \"${EMPTY-unset}\" \xff\n")
+    job = me.submit("-o", odd, "job.sh", "", odd, "", cwd=folder, env={"ODD": odd, "EMPTY": ""},
+                    errors="surrogateescape")
+    assert me.ended(job)["exit_code"] == 0
+    assert (folder / odd).read_bytes() == b"[][caf\xe9][][caf\xe9][][\xff]"
