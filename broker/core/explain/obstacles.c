@@ -78,6 +78,7 @@ static const char *exclusion_text(const struct fit_query *query, struct arena *a
                         query->user->name);
 }
 
+/* These texts also appear in listings of nodes and GPUs, so they do not speak of one job. */
 static const char *denial_text(struct arena *arena, const struct fit_query *query,
                                const struct gpu_group *group)
 {
@@ -107,12 +108,12 @@ static const char *denial_text(struct arena *arena, const struct fit_query *quer
             format_zoned_moment(loan->opening.until_us).text);
     case DENIAL_GPUS:
         return arena_printf(arena,
-                            "not lent for this job, because site %s lends other nodes, another GPU "
+                            "outside the loan, because site %s lends other nodes, another GPU "
                             "model or fewer GPUs (see 'gpool sites')",
                             lender);
     default:
         return arena_printf(
-            arena, "lent to site %s only up to a number of GPUs, which this job would exceed",
+            arena, "lent to site %s only up to a number of GPUs, and too few of those are left",
             borrower);
     }
 }
