@@ -1,6 +1,7 @@
 """This version reads all that each release stored and sent, as tests/fixtures/make recorded it."""
 
 import json
+import runpy
 import os
 import sys
 import tarfile
@@ -77,6 +78,13 @@ def release(grid, request):
 
 def test_there_is_a_release_to_open():
     assert ARCHIVES
+
+
+def test_this_version_can_be_recorded_with_the_answer_to_each_request(grid, tmp_path):
+    runpy.run_path(str(ROOT / "tests/fixtures/make"))["make"](grid, tmp_path)
+    exchanges = json.loads((tmp_path / "facts.json").read_text())["exchanges"]
+    assert [list(exchange[3]["content"]["messages"][0]) for exchange in exchanges] == [
+        ["submitted"], ["jobs"], ["gpus"], ["done"]]
 
 
 @pytest.mark.parametrize("source", ["store", "backup"])
