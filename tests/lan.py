@@ -1,4 +1,4 @@
-"""Two hosts on one Ethernet, in namespaces of their own: `desk` for users, and `node`."""
+"""Two hosts on one Ethernet, in namespaces of their own: `client` for users, and `node`."""
 
 import random
 
@@ -9,7 +9,7 @@ HEAD_BYTES = 42  # Ethernet, IP and UDP
 
 
 class Lan(Namespaces):
-    ADDRESSES = {"desk": "192.0.2.1", "node": "192.0.2.2"}
+    ADDRESSES = {"client": "192.0.2.1", "node": "192.0.2.2"}
 
     def __init__(self):
         super().__init__()
@@ -42,11 +42,11 @@ class Lan(Namespaces):
         self.is_cut = False
 
     def start_grid(self, grid, *worker_options, config=""):
-        """Starts a broker and a worker on `node`. Returns the operator, who is on `desk`."""
+        """Starts a broker and a worker on `node`. Returns the operator, who is on `client`."""
         grid.place = self.enter("node")
         user = grid.start_broker(config, host=self.ADDRESSES["node"])
         grid.worker = grid.add_worker("gpu1", "--cpus", 8, "--mem", "64G", *worker_options)
-        user.place = self.enter("desk")
+        user.place = self.enter("client")
         return user
 
     def kernel_datagrams(self, host):

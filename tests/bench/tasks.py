@@ -42,7 +42,7 @@ class Bench:
         stats, count = self.grid.work / "stats", self.counts[link][pipelined]
         self.use_xdp(link == "xdp")
         with open(self.grid.work / f"tasks-{count}") as tasks:
-            subprocess.run([*self.lan.enter("node" if link == "ring" else "desk"), *tracer,
+            subprocess.run([*self.lan.enter("node" if link == "ring" else "client"), *tracer,
                             self.user.program, "map", "echo", "--link", link, "--stats", stats,
                             *["--interface", "eth0"] * (link == "xdp"),
                             *["--in-flight", "1"] * (not pipelined)],
@@ -90,7 +90,7 @@ def bench_on_lan(grid, *sizes):
 
 
 def trials_across(bench, links):
-    return {CURVE: lambda: bench.zeromq("desk", "curve"),
+    return {CURVE: lambda: bench.zeromq("client", "curve"),
             **{link + ", pipelined" * pipelined: lambda args=(link, pipelined): bench.map(*args)
                for link in links for pipelined in (False, True)}}
 

@@ -43,11 +43,11 @@ def xdp_bypasses_the_kernel_lets_other_traffic_by_and_leaves_nothing(lan, grid):
     me = lan.start_grid(grid, "--xdp", "eth0", "--task-port", 7718)
     serve(me, "echo", *ECHO)
     stream = Stream(me, "echo", *XDP).echo("first\n")
-    assert lan.has_xdp("desk") and lan.has_xdp("node")
-    before = lan.kernel_datagrams("desk")
+    assert lan.has_xdp("client") and lan.has_xdp("node")
+    before = lan.kernel_datagrams("client")
     stream.echo(numbers(0, 10000) + os.urandom(8 << 20).hex() + "\n")
-    assert (lan.kernel_datagrams("desk"), lan.kernel_datagrams("node")) == (before, 0)
-    with lan.socket("node", 2) as server, lan.socket("desk", 2) as client:
+    assert (lan.kernel_datagrams("client"), lan.kernel_datagrams("node")) == (before, 0)
+    with lan.socket("node", 2) as server, lan.socket("client", 2) as client:
         server.bind((Lan.ADDRESSES["node"], 7719))
         client.sendto(b"other", server.getsockname())
         assert server.recv(9) == b"other"
@@ -61,7 +61,7 @@ def xdp_bypasses_the_kernel_lets_other_traffic_by_and_leaves_nothing(lan, grid):
 
     Stream(me, "echo", *XDP).echo("again\n").process.kill()
     grid.worker.kill()
-    until(lambda: not lan.has_xdp("desk") and not lan.has_xdp("node"), "the filters to be gone")
+    until(lambda: not lan.has_xdp("client") and not lan.has_xdp("node"), "the filters to be gone")
     assert "no such interface" in grid.worker.do("--xdp", "eth9", status=1)
     grid.worker.args = grid.worker.args[:grid.worker.args.index("--xdp")] + ["--owner", me.name]
     grid.worker.start()
