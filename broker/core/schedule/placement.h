@@ -18,7 +18,8 @@ struct admitted_job {
 
 struct admitted_jobs {
     bool avoid_claimed_gpu_types; /* set when backfill is off */
-    struct admitted_job jobs[MOST_ADMITTED_JOBS];
+    /* Has room for MOST_ADMITTED_JOBS. It lies outside, so that a pass need not zero it. */
+    struct admitted_job *jobs;
     size_t count;
     unsigned repacks; /* how often they were rearranged to admit another job */
 };

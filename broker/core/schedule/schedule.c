@@ -218,7 +218,8 @@ void schedule_run(struct core *core, int64_t now_us)
     if (schedule_next_pass_us(core) > now_us)
         return;
 
-    struct pass pass = {core, now_us, NEVER_US,
+    struct admitted_job room[MOST_ADMITTED_JOBS];
+    struct pass pass = {core, now_us, NEVER_US, .admitted.jobs = room,
                         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     deadlines_review(core, now_us);
@@ -309,7 +310,8 @@ static void inspect_lenders(struct pass *pass, const struct site *origin,
 void schedule_inspect(struct core *core, const struct site *origin, struct sort_key turn,
                       int64_t now_us, void (*look)(void *context), void *context)
 {
-    struct pass pass = {core, now_us, .round = ROUND_FIRST,
+    struct admitted_job room[MOST_ADMITTED_JOBS];
+    struct pass pass = {core, now_us, .round = ROUND_FIRST, .admitted.jobs = room,
                         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
     lending_note_own_waiting(core, origin);
