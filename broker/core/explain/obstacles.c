@@ -208,11 +208,12 @@ const char *obstacles_describe(const struct fit_query *query, const struct candi
             obstacle >= OBSTACLE_RESERVED ? backfill_soonest_us(query, group) : NEVER_US;
 
         *soonest_us = MIN(*soonest_us, start_us);
-        if (!counts[obstacle]++ || group->free_milligpus > examples[obstacle]->free_milligpus)
+        counts[obstacle]++;
+        if (!examples[obstacle] || group->free_milligpus > examples[obstacle]->free_milligpus)
             examples[obstacle] = group;
     }
     for (int obstacle = OBSTACLE_KINDS; obstacle-- > 0;) {
-        if (!counts[obstacle])
+        if (!examples[obstacle])
             continue;
 
         const char *detail = obstacle_detail(query, arena, obstacle, examples[obstacle]);
