@@ -22,11 +22,6 @@ static double service_ns(const struct replica_load *load)
     return MAX(load->busy_ns, 1) / load->served;
 }
 
-int64_t balancer_service_ns(const struct replica_load *load)
-{
-    return load->served > 0 ? (int64_t)service_ns(load) : 0;
-}
-
 /*
  * A replica that seemed slow gets no more tasks, so its speed would never be measured again. Its
  * measurement therefore expires once it has been idle for a while.

@@ -26,9 +26,6 @@ void balancer_note_task(struct replica_load *load, int64_t now_ns);
 void balancer_note_results(struct replica_load *load, uint32_t count, int64_t latency_ns,
                            int64_t now_ns);
 
-/* Returns the replica's mean time for a task, or 0 if that is not known yet. */
-int64_t balancer_service_ns(const struct replica_load *load);
-
 /*
  * Applies Min-min to `waiting` tasks that are taken to be alike: each goes to the replica that
  * would finish it soonest. A replica is sent only enough to keep it busy for a moment, so that

@@ -38,7 +38,7 @@ void pass_start_admitted(struct pass *pass)
     admitted->count = admitted->repacks = 0;
 }
 
-void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query)
+static void claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query)
 {
     if (gpu_type->claimed)
         return;
@@ -55,12 +55,12 @@ void pass_make_holds(struct pass *pass)
 
             if (group) {
                 VEC_PUSH(pass->held, group);
-                pass_claim(pass, group->gpu_type, query);
+                claim(pass, group->gpu_type, query);
             }
         } else if (fit_ever(query, true)) {
             VEC_EACH (candidate, query->request->candidates)
                 if (!lending_denies_candidate(query, candidate))
-                    pass_claim(pass, candidate->gpu_type, query);
+                    claim(pass, candidate->gpu_type, query);
         }
     }
     pass->blocked.len = 0;
@@ -80,7 +80,7 @@ bool pass_hold_room(struct pass *pass, const struct fit_query *query, int64_t un
             true, until_us, amount_minus(gpu_group_free(allocation.group), allocation.amount),
             query->user};
         VEC_PUSH(pass->held, allocation.group);
-        pass_claim(pass, candidate->gpu_type, query);
+        claim(pass, candidate->gpu_type, query);
         return true;
     }
     return false;

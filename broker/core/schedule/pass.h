@@ -28,7 +28,6 @@ struct fit_query pass_query(const struct pass *pass, struct job *job);
 bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query);
 /* Gives the admitted jobs their final places, and starts them. */
 void pass_start_admitted(struct pass *pass);
-void pass_claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query);
 /* Makes the backfill holds of the blocked jobs. With backfill off, it claims their GPU types. */
 void pass_make_holds(struct pass *pass);
 /*
