@@ -16,7 +16,7 @@
 #include "proto/model/codec.h"
 
 enum {
-    STORE_MOST_TABLES = 32,
+    STORE_MOST_TABLES = 48,
     STORE_KEY_MOST_BYTES = 320
 };
 
