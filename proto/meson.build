@@ -1,14 +1,18 @@
-schema_files = files('identity.proto', 'job.proto', 'launch.proto', 'probe.proto', 'records.proto',
-                     'wire.proto')
+schema_files = []
+schema_outputs = []
+foreach name : ['identity', 'job', 'launch', 'probe', 'records', 'sealing', 'wire']
+  schema_files += files(name + '.proto')
+  schema_outputs += [name + '.pb-c.h', name + '.pb-c.c']
+endforeach
 schema = custom_target('schema',
   input: schema_files,
-  output: ['identity.pb-c.h', 'job.pb-c.h', 'launch.pb-c.h', 'probe.pb-c.h', 'records.pb-c.h',
-           'wire.pb-c.h',
-           'identity.pb-c.c', 'job.pb-c.c', 'launch.pb-c.c', 'probe.pb-c.c', 'records.pb-c.c',
-           'wire.pb-c.c'],
+  output: schema_outputs,
   command: [find_program('protoc-c'), '--proto_path=@SOURCE_ROOT@', '--c_out=@BUILD_ROOT@',
             '@INPUT@'])
-schema_headers = [schema[0], schema[1], schema[2], schema[3], schema[4], schema[5]]
+schema_headers = []
+foreach index : range(0, schema_outputs.length(), 2)
+  schema_headers += schema[index]
+endforeach
 
 subdir('model')
 subdir('auth')

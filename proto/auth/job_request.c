@@ -2,6 +2,7 @@
 
 #include <sodium.h>
 
+#include "base/text.h"
 #include "proto/model/job_spec.h"
 
 static blob root_of(const struct merkle_tree *tree)
@@ -53,22 +54,61 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
     return submission;
 }
 
+static bool recipients_are_well_formed(const JobRequest *request)
+{
+    for (size_t i = 0; i < request->n_recipients; i++) {
+        const Recipient *each = request->recipients[i];
+
+        if (each->base.n_unknown_fields || !text_is_name(each->site) ||
+            each->site_key.len != KEY_BYTES || each->sealing_key.len != KEY_BYTES)
+            return false;
+    }
+    return true;
+}
+
 JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, blob broker_key,
-                           blob context, bool is_remote, struct error *error)
+                           struct error *error)
 {
     JobRequest *request = codec_unpack(arena, &job_request__descriptor, signed_message->body);
-    struct hash context_hash = hash_of(PURPOSE_CONTEXT, context);
 
-    if (!request || request->base.n_unknown_fields || request->nonce.len != NONCE_BYTES)
+    if (!request || request->base.n_unknown_fields || request->nonce.len != NONCE_BYTES ||
+        !recipients_are_well_formed(request))
         error_set(error, "the signed request is malformed, or from a newer gpool");
     else if (!blob_equal(request->broker_key, broker_key))
         error_set(error, "the job was signed for another grid");
-    else if (!blob_equal(is_remote ? request->public_hash : request->context_hash,
-                         blob_of(context_hash.bytes, HASH_BYTES)))
-        error_set(error, "the job's script or environment is not the one its user signed");
     else
         return request;
     return NULL;
+}
+
+JobContext *request_check_context(struct arena *arena, const JobRequest *request, blob context,
+                                  bool is_public_part, struct error *error)
+{
+    if (blob_equal(is_public_part ? request->public_hash : request->context_hash,
+                   key_blob(hash_of(PURPOSE_CONTEXT, context).bytes)))
+        return context_unpack(arena, context, error);
+    error_set(error, "the job's script or environment is not the one its user signed");
+    return NULL;
+}
+
+JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
+                            const Assignment *assignment, struct error *error)
+{
+    bool in_batch = request->spec_count > 1;
+
+    if (!merkle_verify(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
+                       assignment->spec, assignment->proof)) {
+        error_set(error, "it is not the job that its user signed");
+        return NULL;
+    }
+
+    JobSpec *spec = spec_unpack(arena, assignment->spec, error);
+
+    if (spec && (in_batch ? spec->n_array > 0 : assignment->position >= spec_task_count(spec))) {
+        error_set(error, "it is not among the tasks that its user signed");
+        return NULL;
+    }
+    return spec;
 }
 
 bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
@@ -79,10 +119,9 @@ bool submission_verify(struct arena *arena, const Submission *submission, const 
     if (!signed_verify(submission->request, user_key, PURPOSE_REQUEST))
         return FAIL(error, "the job does not carry its user's signature");
 
-    const JobRequest *request =
-        request_unpack(arena, submission->request, broker_key, submission->context, false, error);
+    const JobRequest *request = request_unpack(arena, submission->request, broker_key, error);
 
-    if (!request)
+    if (!request || !request_check_context(arena, request, submission->context, false, error))
         return false;
     *tree = merkle_build(arena, submission->specs, submission->n_specs);
     if (request->spec_count != submission->n_specs ||

@@ -13,13 +13,18 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
  */
 bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
                        blob broker_key, struct merkle_tree *tree, struct error *error);
-/*
- * Unpacks a request whose signature has been verified, and checks that it is for this grid and this
- * context. With `is_remote`, for a node outside the user's site, `context` is only the public part.
- * Returns NULL on failure.
- */
+/* Unpacks a request whose signature has been verified. Returns NULL unless it is for this grid. */
 JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, blob broker_key,
-                           blob context, bool is_remote, struct error *error);
+                           struct error *error);
+/*
+ * Returns the context, still sealed, or NULL unless it is the one that was signed. A node outside
+ * the user's site gets only the public part.
+ */
+JobContext *request_check_context(struct arena *arena, const JobRequest *request, blob context,
+                                  bool is_public_part, struct error *error);
+/* Returns the assignment's spec, still sealed, or NULL unless it is the one that was signed. */
+JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
+                            const Assignment *assignment, struct error *error);
 /* Returns the part of a packed context that may go to other sites: all but the environment. */
 blob context_public_part(const Signed *signed_message, blob context);
 /* Returns an id that is equal for all copies of one signed request, and differs for any other. */

@@ -5,6 +5,7 @@
 
 #include "base/os/files.h"
 #include "proto/auth/certificate.h"
+#include "proto/auth/sealing.h"
 
 enum {
     MEMBERSHIP_FORMAT = 1
@@ -15,6 +16,7 @@ struct member {
     struct keys keys;
     Membership *membership;
     struct identity identity;
+    const Keyring *keyring; /* NULL if it has none */
 };
 
 /* Returns the user's folder: GPOOL_HOME, or else gpool under XDG_STATE_HOME or ~/.local/state. */

@@ -195,7 +195,7 @@ bool spec_validate(const JobSpec *spec, struct error *error)
     if (!text_fits(spec->name, JOB_NAME_MOST_BYTES))
         return FAIL(error, "a job's name must be UTF-8 text of at most %d bytes",
                     JOB_NAME_MOST_BYTES);
-    if (!spec->n_argv || !spec->argv[0].len)
+    if (!spec->sealed.len && (!spec->n_argv || !spec->argv[0].len))
         return FAIL(error, "the job's command is empty");
     if (!spec->max_attempts || spec->max_attempts > MOST_ATTEMPTS)
         return FAIL(error, "a job must allow 1 to %d attempts", MOST_ATTEMPTS);

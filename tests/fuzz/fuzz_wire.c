@@ -160,9 +160,7 @@ static void try_assignment(struct arena *arena, const Assignment *assignment)
     if (!assignment->request)
         return;
 
-    const JobRequest *request =
-        request_unpack(arena, assignment->request, broker_key(), assignment->context,
-                       assignment->position % 2, &error);
+    const JobRequest *request = request_unpack(arena, assignment->request, broker_key(), &error);
 
     if (accepted(request, &error) &&
         merkle_verify(request->spec_root, request->spec_count, assignment->position,

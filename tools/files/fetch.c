@@ -52,10 +52,9 @@ static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
     const struct member *self = &fetch->all->client->member;
     const Assignment *proof = fetch->transfer.grant->job;
     const JobRequest *request =
-        proof && proof->request
-            ? request_unpack(&fetch->arena, proof->request, self->membership->grid->broker_key,
-                             proof->context, true, fetch->error)
-            : NULL;
+        proof && proof->request ? request_unpack(&fetch->arena, proof->request,
+                                                 self->membership->grid->broker_key, fetch->error)
+                                : NULL;
 
     *is_batch = request && request->spec_count > 1;
     return request && signed_verify(proof->request, self->keys.public, PURPOSE_REQUEST) &&

@@ -133,6 +133,7 @@ static void describe_job(const struct worker *worker, struct arena *arena,
     record->user = job->user->name;
     record->borrower = job->loan ? job->loan->site : "";
     record->gid = job->account->gid;
+    record->job_key = job->key;
     record->requeue_id = job->requeue_id;
     record->service = job->spec->replica_mode ? job->spec->name : "";
     record->delegated_public_key = submitting_job_key(&worker->member, arena, assignment, job);

@@ -157,25 +157,19 @@ static bool verify_content(const struct member *worker, struct arena *arena,
                            struct error *error)
 {
     const JobRequest *request =
-        request_unpack(arena, assignment->request, worker->membership->grid->broker_key,
-                       assignment->context, !out->has_environment, error);
+        request_unpack(arena, assignment->request, worker->membership->grid->broker_key, error);
 
     if (!request)
         return false;
-
-    bool in_batch = out->in_batch = request->spec_count > 1;
-
-    if (!merkle_verify(request->spec_root, request->spec_count, in_batch ? assignment->position : 0,
-                       assignment->spec, assignment->proof))
-        return FAIL(error, "it is not the job that its user signed");
-    out->spec = spec_unpack(arena, assignment->spec, error);
-    out->context = out->spec ? context_unpack(arena, assignment->context, error) : NULL;
-    if (!out->context || (assignment->delegated_key &&
-                          !delegation_may_submit(out->spec, out->context->manifest != NULL, error)))
+    out->in_batch = request->spec_count > 1;
+    out->context =
+        request_check_context(arena, request, assignment->context, !out->has_environment, error);
+    out->spec = out->context ? request_check_spec(arena, request, assignment, error) : NULL;
+    if (!out->spec || (assignment->delegated_key &&
+                       !delegation_may_submit(out->spec, out->context->manifest != NULL, error)))
         return false;
+    out->key = (blob){0};
     out->has_environment &= !out->spec->is_portable;
-    if (in_batch ? out->spec->n_array > 0 : assignment->position >= spec_task_count(out->spec))
-        return FAIL(error, "it is not among the tasks that its user signed");
     if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
         assignment->mem_mib > SIZE_MAX_MIB)
         return FAIL(error, "its cores, memory or GPUs are out of range");

@@ -47,6 +47,7 @@ struct verified_job {
     const Loan *loan; /* NULL for a user of the worker's own site */
     /* It gets its submitter's variables: it is not portable, and was submitted at this site. */
     bool has_environment;
+    blob key; /* seals its logs and outputs; empty if its user did not seal the job */
     blob credential;
     blob requeue_id; /* empty unless a valid, signed request asks to run the job again */
 };

@@ -1,0 +1,182 @@
+#include "proto/auth/sealed_job.h"
+
+#include "proto/model/job_spec.h"
+
+#define PURPOSE_SEALED_CONTEXT "gpool sealed context"
+#define PURPOSE_SEALED_KEYS "gpool sealed keys"
+#define PURPOSE_SEALED_SPEC "gpool sealed spec"
+
+/*
+ * These are the fields of a spec that are sealed. Only they are taken from the sealed part, or a
+ * user could show the broker one time limit and the worker another.
+ */
+static void copy_secret_fields(JobSpec *to, const JobSpec *from)
+{
+    to->argv = from->argv;
+    to->n_argv = from->n_argv;
+    to->directory = from->directory;
+    to->output = from->output;
+    to->error = from->error;
+    to->variables = from->variables;
+    to->n_variables = from->n_variables;
+    to->slurm_variables = from->slurm_variables;
+    to->n_slurm_variables = from->n_slurm_variables;
+    to->fetch = from->fetch;
+    to->n_fetch = from->n_fetch;
+    to->terminal = from->terminal;
+}
+
+static uint64_t directory_hash(const uint8_t *key, blob directory)
+{
+    if (!directory.len)
+        return 0;
+
+    struct hash hash = keyed_hash(key, "gpool directory", directory.data, directory.len);
+
+    /* The lowest bit is set because 0 means that there is no directory. */
+    return get_big_endian(hash.bytes, sizeof(uint64_t)) | 1;
+}
+
+static blob seal_message(struct arena *arena, const uint8_t *key, const char *purpose,
+                         const void *message)
+{
+    return seal(arena, key, blob_of_text(purpose), codec_pack(arena, message));
+}
+
+static void *unseal_message(struct arena *arena, blob key, const char *purpose, blob sealed,
+                            const ProtobufCMessageDescriptor *type)
+{
+    blob plain;
+
+    return key.len == KEY_BYTES && unseal(arena, key.data, blob_of_text(purpose), sealed, &plain)
+               ? codec_unpack(arena, type, plain)
+               : NULL;
+}
+
+JobSpec spec_seal(struct arena *arena, const JobSpec *spec, const uint8_t *job_key,
+                  const uint8_t *directory_key)
+{
+    JobSpec clear = *spec, secret = JOB_SPEC__INIT;
+
+    copy_secret_fields(&clear, &secret);
+    copy_secret_fields(&secret, spec);
+    clear.sealed = seal_message(arena, job_key, PURPOSE_SEALED_SPEC, &secret);
+    clear.directory_hash = directory_hash(directory_key, spec->directory);
+    return clear;
+}
+
+JobContext context_seal(struct arena *arena, const JobContext *context, const SubmissionKeys *keys,
+                        const uint8_t *directory_key)
+{
+    JobContext clear = JOB_CONTEXT__INIT, secret = *context, environment = JOB_CONTEXT__INIT;
+
+    environment.environment = context->environment;
+    environment.n_environment = context->n_environment;
+    secret.n_environment = 0;
+    clear.sealed = seal_message(arena, keys->context.data, PURPOSE_SEALED_CONTEXT, &secret);
+    clear.directory_hash = directory_hash(directory_key, context->directory);
+    if (environment.n_environment)
+        clear.sealed_environment =
+            seal_message(arena, keys->environment.data, PURPOSE_SEALED_CONTEXT, &environment);
+    if (context->manifest) {
+        ARENA_NEW(arena, FileManifest, manifest, *context->manifest);
+
+        manifest->keys = (blob){0};
+        manifest->note = manifest->written = "";
+        clear.manifest = manifest;
+    }
+    return clear;
+}
+
+bool recipient_set_keys(struct arena *arena, Recipient *recipient, const PairKey *pair_key,
+                        const SubmissionKeys *keys)
+{
+    recipient->is_boxed = !pair_key;
+    recipient->keys = pair_key ? seal_message(arena, pair_key->key.data, PURPOSE_SEALED_KEYS, keys)
+                               : seal_box(arena, recipient->sealing_key, codec_pack(arena, keys));
+    return recipient->keys.len > 0;
+}
+
+const Recipient *request_recipient(const JobRequest *request, blob site_key)
+{
+    for (size_t i = 0; i < request->n_recipients; i++)
+        if (blob_equal(request->recipients[i]->site_key, site_key))
+            return request->recipients[i];
+    return NULL;
+}
+
+static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *recipient,
+                                         blob user_transport_key, struct unsealer unsealer)
+{
+    if (recipient->is_boxed) {
+        const SiteSecret *site = keyring_site_secret(unsealer.keyring, recipient->sealing_key);
+        blob plain;
+
+        return site && unseal_box(arena, site->sealing_key.data, site->secret.data, recipient->keys,
+                                  &plain)
+                   ? codec_unpack(arena, &submission_keys__descriptor, plain)
+                   : NULL;
+    }
+
+    const PairKey *pair =
+        unsealer_pair_key(arena, unsealer, user_transport_key, recipient->sealing_key);
+
+    return pair ? unseal_message(arena, pair->key, PURPOSE_SEALED_KEYS, recipient->keys,
+                                 &submission_keys__descriptor)
+                : NULL;
+}
+
+const SubmissionKeys *request_unseal_keys(struct arena *arena, const JobRequest *request,
+                                          blob user_transport_key, struct unsealer unsealer)
+{
+    const SubmissionKeys *keys = NULL;
+
+    for (size_t i = 0; !keys && i < request->n_recipients; i++)
+        keys = unseal_keys(arena, request->recipients[i], user_transport_key, unsealer);
+    return keys;
+}
+
+const uint8_t *spec_job_key(const JobSpec *spec, const SubmissionKeys *keys)
+{
+    return spec->key_index < keys->n_jobs && keys->jobs[spec->key_index].len == KEY_BYTES
+               ? keys->jobs[spec->key_index].data
+               : NULL;
+}
+
+JobSpec *spec_unseal(struct arena *arena, const JobSpec *spec, const SubmissionKeys *keys,
+                     struct error *error)
+{
+    const uint8_t *key = spec_job_key(spec, keys);
+    const JobSpec *secret = key ? unseal_message(arena, key_blob(key), PURPOSE_SEALED_SPEC,
+                                                 spec->sealed, &job_spec__descriptor)
+                                : NULL;
+    ARENA_NEW(arena, JobSpec, whole, *spec);
+
+    if (!secret || secret->base.n_unknown_fields) {
+        error_set(error, "the job's command is not sealed to this site, or is from a newer gpool");
+        return NULL;
+    }
+    copy_secret_fields(whole, secret);
+    whole->sealed = (blob){0};
+    return spec_validate(whole, error) ? whole : NULL;
+}
+
+JobContext *context_unseal(struct arena *arena, const JobContext *context,
+                           const SubmissionKeys *keys, struct error *error)
+{
+    JobContext *whole = unseal_message(arena, keys->context, PURPOSE_SEALED_CONTEXT,
+                                       context->sealed, &job_context__descriptor);
+    const JobContext *environment =
+        context->sealed_environment.len && keys->environment.len
+            ? unseal_message(arena, keys->environment, PURPOSE_SEALED_CONTEXT,
+                             context->sealed_environment, &job_context__descriptor)
+            : &(JobContext)JOB_CONTEXT__INIT;
+
+    if (!whole || !environment) {
+        error_set(error, "the job's script or environment cannot be unsealed");
+        return NULL;
+    }
+    whole->environment = environment->environment;
+    whole->n_environment = environment->n_environment;
+    return context_validate(whole, error) ? whole : NULL;
+}

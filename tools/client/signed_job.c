@@ -1,0 +1,116 @@
+#include "tools/client/signed_job.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "proto/auth/delegation.h"
+#include "proto/auth/job_request.h"
+#include "proto/auth/sealed_job.h"
+#include "proto/model/job_spec.h"
+#include "tools/client/known_sites.h"
+
+static bool check_user(const struct client *client, struct arena *arena, const Certificate *user,
+                       struct identity *out, struct error *error)
+{
+    const struct identity *self = &client->member.identity;
+
+    if (blob_equal(codec_pack(arena, user),
+                   codec_pack(arena, client->member.membership->certificate))) {
+        *out = *self;
+        return true;
+    }
+    if (!certificate_verify(arena, user, out, error))
+        return false;
+    return (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
+            (self->holder->role == ROLE__ROLE_OPERATOR ||
+             strcmp(out->holder->name, self->holder->name) == 0)) ||
+           FAIL(error, "someone else signed it");
+}
+
+/* A job that another job submitted is only as believable as the site that ran that other job. */
+static bool check_signature(const struct client *client, struct arena *arena,
+                            const Assignment *proof, const Claim *user, struct error *error)
+{
+    const uint8_t *key = user->key.data;
+    struct identity worker;
+
+    if (proof->delegated_key) {
+        if (!certificate_read(arena, proof->delegated_key->worker, &worker, error))
+            return false;
+        key = delegation_signing_key(arena, proof->delegated_key,
+                                     (struct signing){user->key,
+                                                      client->member.membership->grid->broker_key,
+                                                      worker.site->key},
+                                     &worker, error);
+        if (!key || !site_is_known(client, worker.site, error))
+            return false;
+    }
+    return signed_verify(proof->request, key, PURPOSE_REQUEST) ||
+           FAIL(error, "it does not carry its user's signature");
+}
+
+static bool check_content(const struct client *client, struct arena *arena, const Assignment *proof,
+                          struct signed_job *job, struct error *error)
+{
+    blob broker_key = client->member.membership->grid->broker_key;
+
+    job->request = request_unpack(arena, proof->request, broker_key, error);
+    job->request_id = request_id(proof->request);
+    job->position = proof->position;
+    job->spec = job->request ? request_check_spec(arena, job->request, proof, error) : NULL;
+    if (!job->spec || !proof->context.len)
+        return job->spec != NULL;
+    job->context = request_check_context(
+        arena, job->request, context_public_part(proof->request, proof->context), true, error);
+    return job->context != NULL;
+}
+
+static bool unseal_job(const struct client *client, struct arena *arena, struct signed_job *job,
+                       struct error *error)
+{
+    const struct member *self = &client->member;
+    const SubmissionKeys *keys =
+        request_unseal_keys(arena, job->request, job->user.holder->transport_key,
+                            (struct unsealer){&self->keys, self->keyring});
+
+    job->key = keys ? spec_job_key(job->spec, keys) : NULL;
+    if (!job->key)
+        return FAIL(error, "%s",
+                    client->credential
+                        ? "it is not sealed to the site that runs this job"
+                        : "it is sealed with a key that you have not been given; an operator of "
+                          "your site who has the key gives it to you with 'gpool admin seal'");
+    job->spec = spec_unseal(arena, job->spec, keys, error);
+    if (!job->spec || !job->context)
+        return job->spec != NULL;
+    job->context = context_unseal(arena, job->context, keys, error);
+    return job->context != NULL;
+}
+
+bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
+                     struct signed_job *job, struct error *error)
+{
+    *job = (struct signed_job){0};
+    if (!proof || !proof->id || !proof->user || !proof->request)
+        return FAIL(error, "the broker did not send the job as its user signed it");
+    return (check_user(client, arena, proof->user, &job->user, error) &&
+            check_signature(client, arena, proof, job->user.holder, error) &&
+            check_content(client, arena, proof, job, error) &&
+            (!job->request->n_recipients || unseal_job(client, arena, job, error))) ||
+           FAIL(error, "cannot read job %" PRIu64 ": %s", proof->id->job_id, error->text);
+}
+
+bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
+                             const Certificate *certificate, struct identity *worker,
+                             struct error *error)
+{
+    if (!certificate || !certificate_verify(arena, certificate, worker, error) ||
+        worker->holder->role != ROLE__ROLE_WORKER || worker->holder->invitation)
+        return FAIL(error, "it is not from a node");
+
+    const Recipient *site = request_recipient(job->request, worker->site->key);
+
+    return (site && spec_allows_site(job->spec, site->site)) ||
+           FAIL(error, "it is from node %s of a site that the job does not allow",
+                worker->holder->name);
+}

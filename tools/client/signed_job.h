@@ -1,0 +1,28 @@
+/*
+ * Checks and unseals a job that the broker has sent back to a client. All that the client then
+ * believes about the job's results rests on this, and not on the broker's word.
+ */
+#pragma once
+
+#include "tools/client/client.h"
+
+struct signed_job {
+    const JobRequest *request;
+    struct hash request_id;
+    uint32_t position; /* in its array or batch; with `request_id` this identifies the job */
+    struct identity user;
+    const JobSpec *spec;
+    const JobContext *context; /* NULL if the broker was not asked for it */
+    const uint8_t *key;        /* seals its logs and outputs; NULL if its user did not seal it */
+};
+
+/*
+ * Fails unless the client's user signed the job, with this key or an earlier one, or one of their
+ * jobs did. For an operator, it may be the job of any user of the site. `proof` may be NULL.
+ */
+bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
+                     struct signed_job *job, struct error *error);
+/* Fails unless the certificate is that of a worker at a site which the sealed job allows. */
+bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
+                             const Certificate *certificate, struct identity *worker,
+                             struct error *error);
