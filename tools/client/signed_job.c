@@ -8,6 +8,7 @@
 #include "proto/auth/sealed_job.h"
 #include "proto/model/job_spec.h"
 #include "tools/client/known_sites.h"
+#include "tools/client/submitted.h"
 
 static bool check_user(const struct client *client, struct arena *arena, const Certificate *user,
                        struct identity *out, struct error *error)
@@ -56,7 +57,10 @@ static bool check_content(const struct client *client, struct arena *arena, cons
 
     job->request = request_unpack(arena, proof->request, broker_key, error);
     job->request_id = request_id(proof->request);
+    job->id = proof->id->job_id;
     job->position = proof->position;
+    if (!submitted_agrees(client, job->id, job->request_id, job->position))
+        return FAIL(error, "the broker sent another job than the one that you submitted");
     job->spec = job->request ? request_check_spec(arena, job->request, proof, error) : NULL;
     if (!job->spec || !proof->context.len)
         return job->spec != NULL;
@@ -98,6 +102,14 @@ bool signed_job_open(const struct client *client, struct arena *arena, const Ass
             check_content(client, arena, proof, job, error) &&
             (!job->request->n_recipients || unseal_job(client, arena, job, error))) ||
            FAIL(error, "cannot read job %" PRIu64 ": %s", proof->id->job_id, error->text);
+}
+
+bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error *error)
+{
+    return (ref->has_index ? job->id - job->position == ref->id &&
+                                 spec_array_index(job->spec, job->position) == ref->index
+                           : job->id == ref->id) ||
+           FAIL(error, "the broker answered with another job than %" PRIu64, ref->id);
 }
 
 bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,

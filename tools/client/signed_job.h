@@ -7,6 +7,7 @@
 #include "tools/client/client.h"
 
 struct signed_job {
+    uint64_t id;
     const JobRequest *request;
     struct hash request_id;
     uint32_t position; /* in its array or batch; with `request_id` this identifies the job */
@@ -22,6 +23,8 @@ struct signed_job {
  */
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error);
+/* Fails unless this is the job that was asked for. The id of an array means its first job. */
+bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error *error);
 /* Fails unless the certificate is that of a worker at a site which the sealed job allows. */
 bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
                              const Certificate *certificate, struct identity *worker,
