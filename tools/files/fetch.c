@@ -8,11 +8,10 @@
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "base/text.h"
-#include "proto/auth/job_request.h"
-#include "proto/auth/merkle.h"
 #include "proto/files/download.h"
 #include "proto/files/paths_request.h"
 #include "proto/model/job_spec.h"
+#include "tools/client/signed_job.h"
 #include "tools/client/system_tools.h"
 #include "tools/files/output_wait.h"
 #include "tools/print/progress.h"
@@ -25,6 +24,7 @@ struct job_fetch {
     struct arena arena;
     const JobInfo *job;
     const EarlierAttempt *attempt;
+    struct signed_job signed_job;
     struct patterns allowed; /* the paths that the job's outputs may contain */
     struct error *error;
 };
@@ -46,24 +46,6 @@ static bool grant_is_whole(const FilesGrant *grant, struct error *error)
            FAIL(error, "the broker's reply is not understood; upgrade gpool");
 }
 
-/* Returns the job's spec, or NULL unless the user's current key has signed it. */
-static const JobSpec *find_signed_spec(struct job_fetch *fetch, bool *is_batch)
-{
-    const struct member *self = &fetch->all->client->member;
-    const Assignment *proof = fetch->transfer.grant->job;
-    const JobRequest *request =
-        proof && proof->request ? request_unpack(&fetch->arena, proof->request,
-                                                 self->membership->grid->broker_key, fetch->error)
-                                : NULL;
-
-    *is_batch = request && request->spec_count > 1;
-    return request && signed_verify(proof->request, self->keys.public, PURPOSE_REQUEST) &&
-                   merkle_verify(request->spec_root, request->spec_count,
-                                 *is_batch ? proof->position : 0, proof->spec, proof->proof)
-               ? spec_unpack(&fetch->arena, proof->spec, fetch->error)
-               : NULL;
-}
-
 /*
  * Works out from the signed spec which paths the outputs may contain. Neither the node nor the
  * broker may choose which of the user's files are replaced.
@@ -72,8 +54,7 @@ static bool find_allowed(struct job_fetch *fetch)
 {
     static const blob everything = {1, (uint8_t *)"."};
     struct arena *session_arena = fetch->all->arena;
-    bool is_batch;
-    const JobSpec *spec = find_signed_spec(fetch, &is_batch);
+    const JobSpec *spec = fetch->signed_job.spec;
 
     fetch->out->wanted = fetch->all->paths;
     if (!spec) {
@@ -81,15 +62,16 @@ static bool find_allowed(struct job_fetch *fetch)
         return fetch->all->folder_was_named || fetch->all->paths.count ||
                FAIL(fetch->error,
                     "job %" PRIu64
-                    " was not signed with your current key, so gpool cannot check which files it "
-                    "may write here; fetch it into a new folder with --into",
+                    " lost its signature when the broker was restored, so gpool cannot check which "
+                    "files it may write here; fetch it into a new folder with --into",
                     fetch->job->id);
     }
 
     struct name_parts node = name_split(fetch->attempt->node);
-    struct job_names names = {fetch->out->id, fetch->transfer.grant->job->position,
+    struct job_names names = {fetch->out->id, fetch->signed_job.position,
                               fetch->all->client->member.identity.holder->name,
-                              text_is_name(node.name) ? node.name : "node", is_batch};
+                              text_is_name(node.name) ? node.name : "node",
+                              fetch->signed_job.request->spec_count > 1};
     blob *allowed = ARENA_ARRAY(session_arena, blob, spec->n_fetch + STREAM_COUNT);
 
     fetch->allowed.all = allowed;
@@ -109,11 +91,8 @@ static bool find_allowed(struct job_fetch *fetch)
 
 static const char *directory_of_job(struct job_fetch *fetch)
 {
-    const Assignment *job = fetch->transfer.grant->job;
-    const JobSpec *spec =
-        job ? codec_unpack(&fetch->arena, &job_spec__descriptor, job->spec) : NULL;
-    const JobContext *context =
-        job ? codec_unpack(&fetch->arena, &job_context__descriptor, job->context) : NULL;
+    const JobSpec *spec = fetch->signed_job.spec;
+    const JobContext *context = fetch->signed_job.context;
 
     return blob_text(fetch->all->arena, spec && spec->directory.len ? spec->directory
                                         : context                   ? context->directory
@@ -321,7 +300,12 @@ static bool take_paths(struct job_fetch *fetch, const FileManifest *manifest)
 static bool fetch_granted(struct job_fetch *fetch)
 {
     const JobInfo *job = fetch->job = fetch->transfer.grant->info;
+    const Assignment *proof = fetch->transfer.grant->job;
 
+    if (proof && proof->request &&
+        !signed_job_open(fetch->all->client, &fetch->arena, proof, &fetch->signed_job,
+                         fetch->error))
+        return false;
     fetch->attempt = fetch->transfer.grant->attempt;
     fetch->out->written = "";
     fetch->out->label =
