@@ -34,6 +34,7 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_RUN_TIMES] = "run_times",
     [TABLE_REQUEUES] = "requeues",
     [TABLE_HOOK_EVENTS] = "hook_events",
+    [TABLE_SEALING_KEYS] = "sealing_keys",
 };
 
 const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

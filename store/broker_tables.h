@@ -33,6 +33,7 @@ enum broker_table {
     TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
     TABLE_REQUEUES,        /* job id -> its latest Requeue */
     TABLE_HOOK_EVENTS,     /* number -> HookCall; kept until the hook has run */
+    TABLE_SEALING_KEYS,    /* site -> SealingKeyRecord */
     BROKER_TABLE_COUNT,
 };
 

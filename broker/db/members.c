@@ -131,6 +131,11 @@ bool site_exists(struct store *store, const char *name)
     return text_is_name(name) && store_has(store, TABLE_SITES, key_of_text(name));
 }
 
+bool site_has_sealing_key(struct store *store, const char *name)
+{
+    return text_is_name(name) && store_has(store, TABLE_SEALING_KEYS, key_of_text(name));
+}
+
 bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error)
 {
     for (size_t i = 0; i < count; i++)

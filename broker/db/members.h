@@ -42,6 +42,7 @@ const char *member_deny_reason(struct store *store, struct arena *arena, const P
 bool invitation_is_usable(const Principal *principal, int64_t now_us);
 
 bool site_exists(struct store *store, const char *name);
+bool site_has_sealing_key(struct store *store, const char *name);
 /* Fails with an error that names the first site which does not exist. */
 bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error);
 /* Returns an empty record if there is no such site. */
