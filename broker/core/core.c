@@ -22,7 +22,7 @@ struct rules rules_default(void)
                           .lease_s = 30 * 60,
                           .ageing_s = 3600,
                           .half_life_s = 7 * 24 * 3600,
-                          .preempt_grace_s = 60,
+                          .preempt_grace_s = USUAL_PREEMPT_GRACE_S,
                           .backfill = BACKFILL_EASY,
                           .currency = "",
                           .default_qos = ""};
@@ -35,6 +35,7 @@ struct core *core_create(const struct rules *rules, struct catalog catalog)
     *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
     core->requests = (struct request_table){NULL, &core->cluster, rules, catalog};
     core->queue.rules = core->cluster.rules = rules;
+    core->cluster.sites.shared_rules = rules;
     core->queue.catalog = catalog;
     core->queue.core = core;
     return core;
@@ -58,11 +59,25 @@ void core_set_rules(struct core *core, const struct rules *rules)
 {
     recount(core, -1);
     core->rules = core->queue.rules = core->requests.rules = rules;
+    if (core->cluster.sites.shared_rules) {
+        core->cluster.sites.shared_rules = rules;
+        VEC_EACH (site, core->cluster.sites.all)
+            (*site)->rules = rules;
+    }
     cluster_set_rules(&core->cluster, rules);
     request_table_review(&core->requests);
     queue_reset(&core->queue);
     recount(core, 1);
     core->changed = true;
+}
+
+void core_set_site_rules(struct core *core, const char *site, const struct rules *rules)
+{
+    if (core->cluster.sites.shared_rules)
+        VEC_EACH (each, core->cluster.sites.all)
+            (*each)->rules = &rules_none;
+    core->cluster.sites.shared_rules = NULL;
+    sites_get(&core->cluster.sites, site)->rules = rules ? rules : &rules_none;
 }
 
 const struct effect *core_collect_effects(struct core *core, int64_t now_us, size_t *count)

@@ -28,8 +28,14 @@ struct rules rules_default(void);
 /* The core borrows the rules, until it is destroyed or is given others. */
 struct core *core_create(const struct rules *rules, struct catalog catalog);
 void core_destroy(struct core *core);
-/* Running jobs keep the terms that they started with. All other jobs come under the new rules. */
+/* Sets the grid's part of the rules; see struct rules. */
 void core_set_rules(struct core *core, const struct rules *rules);
+/*
+ * Sets the rules that hold on one site's nodes, or with NULL leaves the site without any. The core
+ * borrows them as it does the grid's, and reads only a site's own part. Running jobs keep the terms
+ * that they started with, and all other jobs come under the new rules.
+ */
+void core_set_site_rules(struct core *core, const char *site, const struct rules *rules);
 
 /* Scheduling and effects (core.c) */
 

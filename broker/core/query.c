@@ -25,9 +25,18 @@ const struct rules *core_rules(const struct core *core)
     return core->rules;
 }
 
-const char *core_rules_warning(const struct core *core, struct arena *arena)
+const struct rules *core_site_rules(const struct core *core, const char *name)
 {
-    const struct rules *rules = core->rules;
+    const struct site *site = sites_find(&core->cluster.sites, name);
+
+    if (!site && core->cluster.sites.shared_rules)
+        return core->cluster.sites.shared_rules;
+    return site ? site->rules : &rules_none;
+}
+
+const char *core_rules_warning(const struct core *core, const char *name, struct arena *arena)
+{
+    const struct rules *rules = core_site_rules(core, name);
     const struct amount *totals = core->cluster.partition_totals;
 
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
@@ -49,8 +58,9 @@ const char *core_rules_warning(const struct core *core, struct arena *arena)
                : "";
 }
 
-uint32_t core_partition_gpus(const struct core *core, size_t index)
+uint32_t core_partition_gpus(const struct core *core, const char *name, size_t index)
 {
+    (void)name;
     return (uint32_t)whole_gpus(core->cluster.partition_totals[index].milligpus);
 }
 

@@ -26,11 +26,14 @@ struct core_totals {
 };
 
 struct core_totals core_totals(const struct core *core);
+/* Returns the rules whose grid's part is in force. For anything else, ask core_site_rules. */
 const struct rules *core_rules(const struct core *core);
-/* Returns the first thing in the rules that is allowed but is likely a mistake, or "". */
-const char *core_rules_warning(const struct core *core, struct arena *arena);
-/* Returns how many GPUs the partition has, by its index in the rules. */
-uint32_t core_partition_gpus(const struct core *core, size_t index);
+/* Returns the rules that hold on the site's nodes, which are `rules_none` if it has none. */
+const struct rules *core_site_rules(const struct core *core, const char *site);
+/* Returns the first thing in the site's rules that is allowed but is likely a mistake, or "". */
+const char *core_rules_warning(const struct core *core, const char *site, struct arena *arena);
+/* Returns how many GPUs the partition has, by its index in the site's rules. */
+uint32_t core_partition_gpus(const struct core *core, const char *site, size_t index);
 
 /*
  * These set the policy or the placement of a name in the rules, and return false if there is none.
@@ -115,12 +118,18 @@ const char *core_wait_notice(struct core *core, struct job *job, int64_t now_us,
 /* Adds to a refusal the --site at which the request could run, if there is one. */
 void core_advise_other_sites(struct core *core, uint32_t user_id, struct resource_request *request,
                              int64_t now_us, struct error *refusal);
-/* Prices a request. Returns false if no partition would take it. */
-bool core_quote(struct core *core, struct resource_request *request, Quote *quote,
+/*
+ * Prices a request, as a range over the sites whose rules would let this user run it. Returns false
+ * if no partition would take it.
+ */
+bool core_quote(struct core *core, uint32_t user_id, struct resource_request *request, Quote *quote,
                 struct error *error);
-/* Also sets the quote's warning if no known node could hold the job. Its text is in `error`. */
-bool core_quote_resources(struct core *core, const Resources *wanted, const Reach *reach,
-                          Quote *quote, struct error *error);
+/*
+ * Also sets the quote's warning if the job would be refused, and then its text is in `error`. For
+ * one site's price, name only that site in `reach`.
+ */
+bool core_quote_resources(struct core *core, uint32_t user_id, const Resources *wanted,
+                          const Reach *reach, Quote *quote, struct error *error);
 
 /*
  * Nodes and GPUs as one user sees them (query_nodes.c). A GPU is free to the user if a job that

@@ -141,17 +141,18 @@ void core_explain(struct core *core, struct job *job, int64_t now_us, struct are
     why_explain(core, job, now_us, arena, out);
 }
 
-bool core_quote(struct core *core, struct resource_request *request, Quote *quote,
+bool core_quote(struct core *core, uint32_t user_id, struct resource_request *request, Quote *quote,
                 struct error *error)
 {
+    (void)user_id;
     return billing_quote(core, request, quote, error);
 }
 
-bool core_quote_resources(struct core *core, const Resources *wanted, const Reach *reach,
-                          Quote *quote, struct error *error)
+bool core_quote_resources(struct core *core, uint32_t user_id, const Resources *wanted,
+                          const Reach *reach, Quote *quote, struct error *error)
 {
     struct resource_request *request = request_get(&core->requests, wanted, reach);
-    bool is_priced = core_quote(core, request, quote, error);
+    bool is_priced = core_quote(core, user_id, request, quote, error);
 
     if (is_priced && !limits_could_run(core, request, error))
         quote->warning = error->text;

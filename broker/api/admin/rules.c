@@ -28,18 +28,20 @@ void handle_reload(const struct request *request)
     broker->must_reconnect_peers =
         fresh.heartbeat_us != before.heartbeat_us || fresh.keep_s != before.keep_s;
     ledger_note_action(broker, request->session, "reloaded %s", broker->config_path);
-    reply_done(request, 1, core_rules_warning(broker->core, request->arena));
+    reply_done(request, 1,
+               core_rules_warning(broker->core, request->session->principal->site, request->arena));
 }
 
-static PartitionInfo *describe_partition(struct core *core, struct arena *arena, size_t index)
+static PartitionInfo *describe_partition(struct core *core, const char *site, struct arena *arena,
+                                         size_t index)
 {
-    const struct partition *partition = &core_rules(core)->partitions.items[index];
+    const struct partition *partition = &core_site_rules(core, site)->partitions.items[index];
     ARENA_NEW(arena, PartitionInfo, info, PARTITION_INFO__INIT);
 
     info->name = (char *)partition->name;
     info->gpu_model = (char *)partition->gpu_model;
     info->nodes = (char *)partition->nodes;
-    info->gpus = core_partition_gpus(core, index);
+    info->gpus = core_partition_gpus(core, site, index);
     info->cpus_per_gpu = partition->cpus_per_gpu;
     info->mem_per_gpu_mib = partition->mem_per_gpu_mib;
     info->min_gpus = partition->min_gpus;
@@ -86,12 +88,13 @@ void handle_read_rules(const struct request *request)
     info.order = (char *)rules_policy_order(rules);
     info.currency = (char *)rules->currency;
     info.prepaid = rules->prepaid;
-    info.warning = (char *)core_rules_warning(broker->core, request->arena);
+    info.warning =
+        (char *)core_rules_warning(broker->core, request->session->principal->site, request->arena);
     session_charge_rows(request->session, core_totals(broker->core).nodes);
     info.partitions = ARENA_ARRAY(request->arena, PartitionInfo *, rules->partitions.len);
     for (; info.n_partitions < rules->partitions.len; info.n_partitions++)
-        info.partitions[info.n_partitions] =
-            describe_partition(broker->core, request->arena, info.n_partitions);
+        info.partitions[info.n_partitions] = describe_partition(
+            broker->core, request->session->principal->site, request->arena, info.n_partitions);
     info.qos = ARENA_ARRAY(request->arena, QosInfo *, rules->qos.len);
     VEC_EACH (qos, rules->qos)
         info.qos[info.n_qos++] = describe_qos(broker->core, request->arena, qos);
@@ -113,7 +116,8 @@ void handle_ask_quote(const struct request *request)
     reach.n_sites = request->message->n_quote_sites;
     if (resources_validate(wanted, &error) &&
         sites_exist(broker->store, reach.sites, reach.n_sites, &error) &&
-        core_quote_resources(broker->core, wanted, &reach, &quote, &error))
+        core_quote_resources(broker->core, request->session->principal->id, wanted, &reach, &quote,
+                             &error))
         reply(request, MESSAGE_OF(QUOTE, quote, &quote));
     else
         refuse(request, "%s", error.text);

@@ -187,7 +187,7 @@ static Quote *quote_of(struct core *core, struct arena *arena,
     VEC_EACH (template, checked->templates) {
         if (!core_rules(core)->partitions.len ||
             (template > checked->templates.items && template->request == template[-1].request) ||
-            !core_quote(core, template->request, &each, &error))
+            !core_quote(core, checked->origin.user_id, template->request, &each, &error))
             continue;
         all = all ? all : arena_copy(arena, &each, sizeof(each));
         all->charges_for_cores |= each.charges_for_cores;

@@ -20,6 +20,9 @@ static const struct speed_rule usual_speeds[] = {
 
 const char *const alias_kind_names[ALIAS_KINDS] = {"partition", "qos", "feature"};
 
+const struct rules rules_none = {
+    .preempt_grace_s = USUAL_PREEMPT_GRACE_S, .currency = "", .default_qos = ""};
+
 void rules_free(struct rules *rules)
 {
     VEC_FREE(rules->partitions);

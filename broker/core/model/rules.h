@@ -11,7 +11,8 @@ enum {
     USUAL_SHARE = 100,
     MOST_SPEED_RULES = 64,
     MOST_PARTITIONS = 64,
-    MOST_QOS = 32
+    MOST_QOS = 32,
+    USUAL_PREEMPT_GRACE_S = 60
 };
 
 enum backfill {
@@ -65,7 +66,11 @@ struct alias {
     const char *name, *meaning;
 };
 
-/* A copy of this struct borrows the texts and lists of the original. */
+/*
+ * The rules of one file. A site's own part is the partitions, QoS, groups, aliases, `default_qos`,
+ * `prepaid`, `preempt_grace_s` and the idle times. The rest is the grid's part. A copy of this
+ * struct borrows the texts and lists of the original.
+ */
 struct rules {
     struct arena arena;
     const struct policy *policy;
@@ -88,6 +93,9 @@ struct rules {
     VEC(struct user_rule) users;
     VEC(struct alias) aliases;
 };
+
+/* The rules of a site that has none. Only the part that is a site's own is filled in. */
+extern const struct rules rules_none;
 
 void rules_free(struct rules *rules);
 /* Returns the speed that the rules give, or else a built-in one, or else half of the reference. */

@@ -4,14 +4,22 @@
 
 #include "base/arena.h"
 
-struct site *sites_get(struct sites *sites, const char *name)
+struct site *sites_find(const struct sites *sites, const char *name)
 {
     VEC_EACH (site, sites->all)
         if (strcmp((*site)->name, name) == 0)
             return *site;
+    return NULL;
+}
 
-    struct site *site = xcalloc(1, sizeof(*site));
+struct site *sites_get(struct sites *sites, const char *name)
+{
+    struct site *site = sites_find(sites, name);
 
+    if (site)
+        return site;
+    site = xcalloc(1, sizeof(*site));
+    site->rules = sites->shared_rules ? sites->shared_rules : &rules_none;
     snprintf(site->name, sizeof(site->name), "%s", name);
     VEC_PUSH(sites->all, site);
     return site;
