@@ -19,16 +19,16 @@ static uint32_t throttle_of(const JobSpec *spec)
 static Reach reach_of(const JobSpec *spec, const struct job_origin *origin)
 {
     Reach reach = REACH__INIT;
-    unsigned hash;
+    unsigned hash = (unsigned)spec->directory_hash;
 
     reach.origin = (char *)origin->site;
     reach.sites = spec->sites;
     reach.n_sites = spec->n_sites;
-    reach.needs_shared_files = !origin->manifest && !spec->directory.len;
-    if (spec->directory.len) {
+    if (spec->directory.len)
         HASH_VALUE(spec->directory.data, (unsigned)spec->directory.len, hash);
+    if (spec->directory.len || spec->directory_hash)
         reach.directory = (uint64_t)origin->user_id << 32 | hash;
-    }
+    reach.needs_shared_files = !origin->manifest && !reach.directory;
     if (origin->manifest) {
         reach.manifest_bytes = origin->manifest->bytes;
         reach.samples = origin->manifest->samples;

@@ -5,26 +5,48 @@
 /* Running jobs hold keys that were derived with this string, so it keeps its older word. */
 #define PURPOSE_DELEGATED_SEED "gpool deputy"
 
-JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
-                                const Membership *worker, const Certificate *user, blob user_key)
+/* A credential must fit one packet, so it covers only the newest versions of the sealing key. */
+enum {
+    CREDENTIAL_MOST_PAIR_KEYS = 16
+};
+
+static Keyring *pair_keys_for(struct arena *arena, const Keyring *site, const Claim *user)
 {
+    ARENA_NEW(arena, Keyring, keyring, KEYRING__INIT);
+    size_t count = site ? site->n_site_secrets : 0;
+
+    keyring->pair_keys = ARENA_ARRAY(arena, PairKey *, CREDENTIAL_MOST_PAIR_KEYS);
+    for (size_t i = count - MIN(count, CREDENTIAL_MOST_PAIR_KEYS); i < count; i++) {
+        PairKey *pair = pair_key_of_site(arena, site->site_secrets[i], user);
+
+        if (pair)
+            keyring->pair_keys[keyring->n_pair_keys++] = pair;
+    }
+    return keyring;
+}
+
+JobCredential *delegation_issue(struct arena *arena, const struct member *worker,
+                                const Certificate *user, const Claim *user_claim)
+{
+    blob user_key = user_claim->key;
     ARENA_NEW(arena, JobCredential, credential, JOB_CREDENTIAL__INIT);
     ARENA_NEW(arena, DelegatedKey, delegated_key, DELEGATED_KEY__INIT);
     Delegation delegation = DELEGATION__INIT;
     struct hash seed =
-        keyed_hash(worker_keys->seed, PURPOSE_DELEGATED_SEED, user_key.data, user_key.len);
+        keyed_hash(worker->keys.seed, PURPOSE_DELEGATED_SEED, user_key.data, user_key.len);
     struct keys keys;
 
     keys_from_seed(&keys, seed.bytes);
-    delegation.broker_key = worker->grid->broker_key;
+    delegation.broker_key = worker->membership->grid->broker_key;
     delegation.user_key = user_key;
     delegation.key = key_blob(keys.public);
-    delegated_key->worker = worker->certificate;
-    delegated_key->delegation = signed_make(arena, worker_keys, PURPOSE_DELEGATION, &delegation);
+    delegated_key->worker = worker->membership->certificate;
+    delegated_key->delegation = signed_make(arena, &worker->keys, PURPOSE_DELEGATION, &delegation);
     credential->user = (Certificate *)user;
     credential->delegated_key = delegated_key;
     credential->delegated_seed = blob_copy(arena, key_blob(seed.bytes));
-    credential->grid = worker->grid;
+    credential->grid = worker->membership->grid;
+    credential->keyring = pair_keys_for(arena, worker->keyring, user_claim);
     return credential;
 }
 

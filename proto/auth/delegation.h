@@ -7,12 +7,12 @@
  */
 #pragma once
 
-#include "proto/auth/certificate.h"
+#include "proto/auth/member.h"
 #include "proto/job.pb-c.h"
 
 /* Returns a JobCredential with the parts that are the same for all of a user's jobs on a worker. */
-JobCredential *delegation_issue(struct arena *arena, const struct keys *worker_keys,
-                                const Membership *worker, const Certificate *user, blob user_key);
+JobCredential *delegation_issue(struct arena *arena, const struct member *worker,
+                                const Certificate *user, const Claim *user_claim);
 
 /* The user, grid and site for which a delegated key must have been issued. */
 struct signing {

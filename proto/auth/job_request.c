@@ -1,6 +1,7 @@
 #include "proto/auth/job_request.h"
 
 #include <sodium.h>
+#include <string.h>
 
 #include "base/text.h"
 #include "proto/model/job_spec.h"
@@ -17,7 +18,9 @@ static blob pack_context(struct arena *arena, const JobContext *context, uint32_
 
     private.environment = context->environment;
     private.n_environment = context->n_environment;
+    private.sealed_environment = context->sealed_environment;
     public.n_environment = 0;
+    public.sealed_environment = (blob){0};
 
     size_t size = job_context__get_packed_size(context);
     uint8_t *packed = arena_alloc(arena, size);
@@ -28,16 +31,16 @@ static blob pack_context(struct arena *arena, const JobContext *context, uint32_
 }
 
 Submission *submission_sign(struct arena *arena, const struct keys *keys, blob broker_key,
-                            const JobContext *context, blob *specs, size_t spec_count)
+                            const struct submission_parts *parts)
 {
     ARENA_NEW(arena, Submission, submission, SUBMISSION__INIT);
     JobRequest request = JOB_REQUEST__INIT;
-    struct merkle_tree tree = merkle_build(arena, specs, spec_count);
+    struct merkle_tree tree = merkle_build(arena, parts->specs, parts->spec_count);
     uint8_t nonce[NONCE_BYTES];
 
-    submission->context = pack_context(arena, context, &request.public_bytes);
-    submission->specs = specs;
-    submission->n_specs = spec_count;
+    submission->context = pack_context(arena, parts->context, &request.public_bytes);
+    submission->specs = parts->specs;
+    submission->n_specs = parts->spec_count;
 
     struct hash context_hash = hash_of(PURPOSE_CONTEXT, submission->context);
     struct hash public_hash =
@@ -49,7 +52,9 @@ Submission *submission_sign(struct arena *arena, const struct keys *keys, blob b
     request.context_hash = blob_of(context_hash.bytes, HASH_BYTES);
     request.public_hash = blob_of(public_hash.bytes, HASH_BYTES);
     request.spec_root = root_of(&tree);
-    request.spec_count = (uint32_t)spec_count;
+    request.spec_count = (uint32_t)parts->spec_count;
+    request.recipients = parts->recipients;
+    request.n_recipients = parts->recipient_count;
     submission->request = signed_make(arena, keys, PURPOSE_REQUEST, &request);
     return submission;
 }
@@ -91,6 +96,20 @@ JobContext *request_check_context(struct arena *arena, const JobRequest *request
     return NULL;
 }
 
+bool request_agrees_with_spec(const JobRequest *request, const JobSpec *spec, struct error *error)
+{
+    if (!request->n_recipients != !spec->sealed.len || (request->n_recipients && !spec->n_sites))
+        return FAIL(error, "only a part of the submission is sealed");
+    for (size_t i = 0, at; request->n_recipients && i < spec->n_sites; i++) {
+        for (at = 0; at < request->n_recipients; at++)
+            if (strcmp(request->recipients[at]->site, spec->sites[i]) == 0)
+                break;
+        if (at == request->n_recipients)
+            return FAIL(error, "the job allows site %s, but is not sealed to it", spec->sites[i]);
+    }
+    return true;
+}
+
 JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
                             const Assignment *assignment, struct error *error)
 {
@@ -104,6 +123,8 @@ JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
 
     JobSpec *spec = spec_unpack(arena, assignment->spec, error);
 
+    if (spec && !request_agrees_with_spec(request, spec, error))
+        return NULL;
     if (spec && (in_batch ? spec->n_array > 0 : assignment->position >= spec_task_count(spec))) {
         error_set(error, "it is not among the tasks that its user signed");
         return NULL;

@@ -4,9 +4,16 @@
 #include "proto/auth/merkle.h"
 #include "proto/wire.pb-c.h"
 
-/* The submission borrows `specs`, which are packed JobSpecs. */
+struct submission_parts {
+    const JobContext *context;
+    blob *specs; /* packed JobSpecs, which the submission borrows */
+    size_t spec_count;
+    Recipient **recipients; /* the sites to which the context and the specs are sealed */
+    size_t recipient_count;
+};
+
 Submission *submission_sign(struct arena *arena, const struct keys *keys, blob broker_key,
-                            const JobContext *context, blob *specs, size_t spec_count);
+                            const struct submission_parts *parts);
 /*
  * Checks that this user signed the whole submission for this broker. Sets `*tree` to the Merkle
  * tree over its specs.
@@ -22,6 +29,8 @@ JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, bl
  */
 JobContext *request_check_context(struct arena *arena, const JobRequest *request, blob context,
                                   bool is_public_part, struct error *error);
+/* Checks that the spec is sealed if the request is, and then to every site that it allows. */
+bool request_agrees_with_spec(const JobRequest *request, const JobSpec *spec, struct error *error);
 /* Returns the assignment's spec, still sealed, or NULL unless it is the one that was signed. */
 JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
                             const Assignment *assignment, struct error *error);

@@ -106,7 +106,7 @@ const Recipient *request_recipient(const JobRequest *request, blob site_key)
 }
 
 static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *recipient,
-                                         blob user_transport_key, struct unsealer unsealer)
+                                         const Claim *user, struct unsealer unsealer)
 {
     if (recipient->is_boxed) {
         const SiteSecret *site = keyring_site_secret(unsealer.keyring, recipient->sealing_key);
@@ -118,8 +118,7 @@ static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *r
                    : NULL;
     }
 
-    const PairKey *pair =
-        unsealer_pair_key(arena, unsealer, user_transport_key, recipient->sealing_key);
+    const PairKey *pair = unsealer_pair_key(arena, unsealer, user, recipient->sealing_key);
 
     return pair ? unseal_message(arena, pair->key, PURPOSE_SEALED_KEYS, recipient->keys,
                                  &submission_keys__descriptor)
@@ -127,13 +126,13 @@ static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *r
 }
 
 const SubmissionKeys *request_unseal_keys(struct arena *arena, const JobRequest *request,
-                                          blob user_transport_key, struct unsealer unsealer)
+                                          const Claim *user, struct unsealer unsealer)
 {
     const SubmissionKeys *keys = NULL;
 
     for (size_t i = 0; !keys && i < request->n_recipients; i++)
-        keys = unseal_keys(arena, request->recipients[i], user_transport_key, unsealer);
-    return keys;
+        keys = unseal_keys(arena, request->recipients[i], user, unsealer);
+    return keys && blob_equal(keys->user_key, user->key) ? keys : NULL;
 }
 
 const uint8_t *spec_job_key(const JobSpec *spec, const SubmissionKeys *keys)

@@ -32,7 +32,7 @@ bool recipient_set_keys(struct arena *arena, Recipient *recipient, const PairKey
 const Recipient *request_recipient(const JobRequest *request, blob site_key);
 /* Returns the keys of the first recipient that the unsealer can stand for, or NULL. */
 const SubmissionKeys *request_unseal_keys(struct arena *arena, const JobRequest *request,
-                                          blob user_transport_key, struct unsealer unsealer);
+                                          const Claim *user, struct unsealer unsealer);
 /* Returns the key of this spec's jobs, or NULL if it is not among these keys. */
 const uint8_t *spec_job_key(const JobSpec *spec, const SubmissionKeys *keys);
 /* These return the message as it was before it was sealed, having validated it, or else NULL. */

@@ -3,6 +3,8 @@
 #include <sodium.h>
 #include <string.h>
 
+#include "proto/auth/certificate.h"
+
 #define PURPOSE_PAIR_KEY "gpool pair key"
 enum {
     SEAL_NONCE_BYTES = crypto_aead_xchacha20poly1305_ietf_NPUBBYTES
@@ -58,37 +60,43 @@ bool unseal_box(struct arena *arena, const uint8_t *public_key, const uint8_t *s
 }
 
 /*
- * The shared point is hashed with a purpose and with both public keys. The pair key therefore says
- * nothing about the keys that CURVE derives from the same transport key.
+ * The shared point is hashed, so the pair key says nothing about the keys that CURVE derives from
+ * the same transport key. The hash covers the user's signing key too, because a certificate can
+ * name someone else's transport key, and its holder's jobs must not get that person's pair key.
  */
 static PairKey *pair_key_make(struct arena *arena, const uint8_t *own_secret, blob other_key,
-                              blob user_transport_key, blob sealing_key)
+                              const Claim *user, blob sealing_key)
 {
     ARENA_NEW(arena, PairKey, pair, PAIR_KEY__INIT);
-    uint8_t shared[KEY_BYTES], both[2 * KEY_BYTES];
+    uint8_t shared[KEY_BYTES], parties[3][KEY_BYTES];
 
-    if (user_transport_key.len != KEY_BYTES || sealing_key.len != KEY_BYTES ||
-        crypto_scalarmult(shared, own_secret, other_key.data) != 0)
+    if (user->key.len != KEY_BYTES || user->transport_key.len != KEY_BYTES ||
+        sealing_key.len != KEY_BYTES || crypto_scalarmult(shared, own_secret, other_key.data) != 0)
         return NULL;
-    memcpy(both, user_transport_key.data, KEY_BYTES);
-    memcpy(both + KEY_BYTES, sealing_key.data, KEY_BYTES);
-    pair->user_transport_key = blob_copy(arena, user_transport_key);
+    memcpy(parties[0], user->key.data, KEY_BYTES);
+    memcpy(parties[1], user->transport_key.data, KEY_BYTES);
+    memcpy(parties[2], sealing_key.data, KEY_BYTES);
+
+    struct hash key = keyed_hash(shared, PURPOSE_PAIR_KEY, parties, sizeof(parties));
+
+    pair->user_key = blob_copy(arena, user->key);
+    pair->user_transport_key = blob_copy(arena, user->transport_key);
     pair->sealing_key = blob_copy(arena, sealing_key);
-    pair->key =
-        blob_copy(arena, key_blob(keyed_hash(shared, PURPOSE_PAIR_KEY, both, sizeof(both)).bytes));
+    pair->key = blob_copy(arena, key_blob(key.bytes));
     return pair;
 }
 
 PairKey *pair_key_of_user(struct arena *arena, const struct keys *user, blob sealing_key)
 {
-    return pair_key_make(arena, user->transport_secret, sealing_key,
-                         key_blob(user->transport_public), sealing_key);
+    Claim claim = claim_make(ROLE__ROLE_USER, "", user);
+
+    return pair_key_make(arena, user->transport_secret, sealing_key, &claim, sealing_key);
 }
 
-PairKey *pair_key_of_site(struct arena *arena, const SiteSecret *site, blob user_transport_key)
+PairKey *pair_key_of_site(struct arena *arena, const SiteSecret *site, const Claim *user)
 {
     return site->secret.len == KEY_BYTES
-               ? pair_key_make(arena, site->secret.data, user_transport_key, user_transport_key,
+               ? pair_key_make(arena, site->secret.data, user->transport_key, user,
                                site->sealing_key)
                : NULL;
 }
@@ -105,22 +113,23 @@ const SiteSecret *keyring_site_secret(const Keyring *keyring, blob sealing_key)
     return NULL;
 }
 
-const PairKey *unsealer_pair_key(struct arena *arena, struct unsealer unsealer,
-                                 blob user_transport_key, blob sealing_key)
+const PairKey *unsealer_pair_key(struct arena *arena, struct unsealer unsealer, const Claim *user,
+                                 blob sealing_key)
 {
     const Keyring *keyring = unsealer.keyring;
 
-    if (unsealer.keys && blob_equal(key_blob(unsealer.keys->transport_public), user_transport_key))
+    if (unsealer.keys && blob_equal(key_blob(unsealer.keys->public), user->key))
         return pair_key_of_user(arena, unsealer.keys, sealing_key);
     for (size_t i = 0; keyring && i < keyring->n_pair_keys; i++) {
         const PairKey *each = keyring->pair_keys[i];
 
         if (each->key.len == KEY_BYTES && blob_equal(each->sealing_key, sealing_key) &&
-            blob_equal(each->user_transport_key, user_transport_key))
+            blob_equal(each->user_key, user->key) &&
+            blob_equal(each->user_transport_key, user->transport_key))
             return each;
     }
 
     const SiteSecret *site = keyring_site_secret(keyring, sealing_key);
 
-    return site ? pair_key_of_site(arena, site, user_transport_key) : NULL;
+    return site ? pair_key_of_site(arena, site, user) : NULL;
 }

@@ -31,7 +31,7 @@ bool unseal_box(struct arena *arena, const uint8_t *public_key, const uint8_t *s
 
 /* These two give the same pair key, or NULL if the other party's public key is invalid. */
 PairKey *pair_key_of_user(struct arena *arena, const struct keys *user, blob sealing_key);
-PairKey *pair_key_of_site(struct arena *arena, const SiteSecret *site, blob user_transport_key);
+PairKey *pair_key_of_site(struct arena *arena, const SiteSecret *site, const Claim *user);
 
 /* All that a member or a job can unseal with. Either part may be NULL. */
 struct unsealer {
@@ -39,8 +39,8 @@ struct unsealer {
     const Keyring *keyring;
 };
 
-/* Returns the pair key of these two public keys, or NULL if the unsealer cannot get at it. */
-const PairKey *unsealer_pair_key(struct arena *arena, struct unsealer unsealer,
-                                 blob user_transport_key, blob sealing_key);
+/* Returns the pair key of this user and sealing key, or NULL if the unsealer cannot get at it. */
+const PairKey *unsealer_pair_key(struct arena *arena, struct unsealer unsealer, const Claim *user,
+                                 blob sealing_key);
 /* Returns the secret half of this sealing key, or NULL. `keyring` may be NULL. */
 const SiteSecret *keyring_site_secret(const Keyring *keyring, blob sealing_key);

@@ -46,10 +46,11 @@ static void submit_one(struct peer *peer, struct arena *arena)
 
     blob packed = codec_pack(arena, &spec);
 
-    connection_send(&peer->link,
-                    MESSAGE_OF(SUBMIT, submit,
-                               submission_sign(arena, &peer->member.keys,
-                                               peer->link.grid->broker_key, &context, &packed, 1)));
+    connection_send(
+        &peer->link,
+        MESSAGE_OF(SUBMIT, submit,
+                   submission_sign(arena, &peer->member.keys, peer->link.grid->broker_key,
+                                   &(struct submission_parts){&context, &packed, 1})));
 }
 
 static void hear(struct peer *peer, struct arena *arena, const Message *message)

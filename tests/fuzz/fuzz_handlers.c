@@ -219,11 +219,11 @@ static void set_up_grid(struct arena *arena)
     boot(&broker);
     broker_handle(&broker, connect_as(&broker, WORKER_ID),
                   MESSAGE_OF(REGISTRATION, registration, sample_registration(arena)));
-    broker_handle(
-        &broker, connect_as(&broker, OPERATOR_ID),
-        MESSAGE_OF(SUBMIT, submit,
-                   submission_sign(arena, sample_keys(SAMPLE_OPERATOR),
-                                   key_blob(broker.keys.public), sample_context(arena), &spec, 1)));
+    broker_handle(&broker, connect_as(&broker, OPERATOR_ID),
+                  MESSAGE_OF(SUBMIT, submit,
+                             submission_sign(
+                                 arena, sample_keys(SAMPLE_OPERATOR), key_blob(broker.keys.public),
+                                 &(struct submission_parts){sample_context(arena), &spec, 1})));
     decide(&broker);
     REQUIRE(broker.core->queue.running == 1 && broker.core->queue.waiting == 2);
     broker_free(&broker);

@@ -66,8 +66,9 @@ void fuzz_seeds(struct arena *arena)
 {
     blob specs[] = {codec_pack(arena, sample_spec(arena, NULL)),
                     codec_pack(arena, sample_spec(arena, "0-9"))};
-    Submission *submission = submission_sign(arena, sample_keys(SAMPLE_USER), broker_key(),
-                                             sample_context(arena), specs, ARRAY_LEN(specs));
+    Submission *submission =
+        submission_sign(arena, sample_keys(SAMPLE_USER), broker_key(),
+                        &(struct submission_parts){sample_context(arena), specs, ARRAY_LEN(specs)});
     struct declaration declared = {.gpus = "a100:1", .cpus = "8", .mem = "64G"};
     Registration registration = REGISTRATION__INIT;
     Assignment assignment = ASSIGNMENT__INIT;
@@ -162,8 +163,12 @@ static void try_assignment(struct arena *arena, const Assignment *assignment)
 
     const JobRequest *request = request_unpack(arena, assignment->request, broker_key(), &error);
 
-    if (accepted(request, &error) &&
-        merkle_verify(request->spec_root, request->spec_count, assignment->position,
+    if (!accepted(request, &error))
+        return;
+    accepted(request_check_context(arena, request, assignment->context, assignment->position % 2,
+                                   &error),
+             &error);
+    if (merkle_verify(request->spec_root, request->spec_count, assignment->position,
                       assignment->spec, assignment->proof))
         REQUIRE(assignment->position < request->spec_count &&
                 assignment->proof.len % HASH_BYTES == 0);

@@ -72,11 +72,12 @@ static void decide_to_submit(struct person *person)
     world.task_count += count;
     for (size_t i = 0; i < spec_count; i++)
         specs[i] = spec_invent(person->first_task + i, as_array ? count : 0, usual_size);
-    person->request =
-        codec_clone(&world.arena, MESSAGE_OF(SUBMIT, submit,
-                                             submission_sign(&world.arena, &person->member.keys,
-                                                             key_blob(world.broker_keys.public),
-                                                             &context, specs, spec_count)));
+    person->request = codec_clone(
+        &world.arena,
+        MESSAGE_OF(SUBMIT, submit,
+                   submission_sign(&world.arena, &person->member.keys,
+                                   key_blob(world.broker_keys.public),
+                                   &(struct submission_parts){&context, specs, spec_count})));
 }
 
 static void decide_to_control(struct person *person)

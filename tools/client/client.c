@@ -49,6 +49,7 @@ static bool take_credential(struct client *client, const JobCredential *sent, st
     membership->grid = credential->grid;
     membership->certificate = credential->user;
     member->membership = membership;
+    member->keyring = credential->keyring;
     keys_from_seed(&member->keys, credential->delegated_seed.data);
     keys_from_seed(&client->connection_keys, credential->connection_seed.data);
     if (!certificate_read(&member->arena, credential->delegated_key->worker, &worker, error))

@@ -22,7 +22,9 @@ static bool check_user(const struct client *client, struct arena *arena, const C
     }
     if (!certificate_verify(arena, user, out, error))
         return false;
-    return (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
+    /* A user keeps their key when their site's key is replaced, but gets a new certificate. */
+    return blob_equal(out->holder->key, self->holder->key) ||
+           (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
             (self->holder->role == ROLE__ROLE_OPERATOR ||
              strcmp(out->holder->name, self->holder->name) == 0)) ||
            FAIL(error, "someone else signed it");
@@ -73,9 +75,8 @@ static bool unseal_job(const struct client *client, struct arena *arena, struct 
                        struct error *error)
 {
     const struct member *self = &client->member;
-    const SubmissionKeys *keys =
-        request_unseal_keys(arena, job->request, job->user.holder->transport_key,
-                            (struct unsealer){&self->keys, self->keyring});
+    const SubmissionKeys *keys = request_unseal_keys(arena, job->request, job->user.holder,
+                                                     (struct unsealer){&self->keys, self->keyring});
 
     job->key = keys ? spec_job_key(job->spec, keys) : NULL;
     if (!job->key)
@@ -94,7 +95,7 @@ static bool unseal_job(const struct client *client, struct arena *arena, struct 
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error)
 {
-    *job = (struct signed_job){0};
+    *job = (struct signed_job){.own_site = client->member.identity.site};
     if (!proof || !proof->id || !proof->user || !proof->request)
         return FAIL(error, "the broker did not send the job as its user signed it");
     return (check_user(client, arena, proof->user, &job->user, error) &&
@@ -120,9 +121,13 @@ bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
         worker->holder->role != ROLE__ROLE_WORKER || worker->holder->invitation)
         return FAIL(error, "it is not from a node");
 
-    const Recipient *site = request_recipient(job->request, worker->site->key);
+    const Recipient *recipient = request_recipient(job->request, worker->site->key);
+    /* The user's own site may have had a new key since the submission. */
+    const char *site = blob_equal(worker->site->key, job->own_site->key) ? job->own_site->name
+                       : recipient                                       ? recipient->site
+                                                                         : NULL;
 
-    return (site && spec_allows_site(job->spec, site->site)) ||
+    return (site && spec_allows_site(job->spec, site)) ||
            FAIL(error, "it is from node %s of a site that the job does not allow",
                 worker->holder->name);
 }

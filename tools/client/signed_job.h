@@ -12,6 +12,7 @@ struct signed_job {
     struct hash request_id;
     uint32_t position; /* in its array or batch; with `request_id` this identifies the job */
     struct identity user;
+    const Claim *own_site; /* the user's site, as the client's own certificate has it */
     const JobSpec *spec;
     const JobContext *context; /* NULL if the broker was not asked for it */
     const uint8_t *key;        /* seals its logs and outputs; NULL if its user did not seal it */

@@ -8,6 +8,7 @@
 #include "base/parse/units.h"
 #include "proto/model/cost.h"
 #include "proto/model/names.h"
+#include "tools/client/job_details.h"
 #include "tools/gpool/commands.h"
 #include "tools/gpool/job_texts.h"
 #include "tools/jobspec/shell_words.h"
@@ -185,19 +186,20 @@ int command_show(struct context *context, int argc, char **argv)
     const char *as_json = NULL;
     JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &as_json, 1, 1).words[0]);
     const Message *reply = context_ask(context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
+    JobInfo *job = reply && reply->jobs->n_jobs ? reply->jobs->jobs[0] : NULL;
+    struct group_counts counts;
+    struct signed_job signed_job;
 
-    if (!reply)
+    if (reply && !job_info_is_whole(job))
+        error_set(&context->error, "the broker's reply is not understood; upgrade gpool");
+    if (!job_info_is_whole(job) ||
+        !job_details_unseal(&context->client, &context->arena, &ref, job, &signed_job,
+                            &context->error) ||
+        !group_counts_fetch(context, &ref, job, &counts))
         return context_fail(context);
-    for (size_t i = 0; i < reply->jobs->n_jobs && job_info_is_whole(reply->jobs->jobs[i]); i++) {
-        const JobInfo *job = reply->jobs->jobs[i];
-        struct group_counts counts;
-
-        if (!group_counts_fetch(context, &ref, job, &counts))
-            return context_fail(context);
-        if (as_json)
-            print_json(job, &counts);
-        else
-            print_job(job, reply->jobs, &counts);
-    }
+    if (as_json)
+        print_json(job, &counts);
+    else
+        print_job(job, reply->jobs, &counts);
     return EXIT_SUCCESS;
 }

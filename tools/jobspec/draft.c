@@ -188,9 +188,9 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
     if (!draft->context.manifest && !draft->is_trial)
         copy_mark_current();
 
-    Submission *submission =
-        submission_sign(&draft->arena, &client->member.keys, client->connection.grid->broker_key,
-                        &draft->context, draft->specs.items, draft->specs.len);
+    Submission *submission = submission_sign(
+        &draft->arena, &client->member.keys, client->connection.grid->broker_key,
+        &(struct submission_parts){&draft->context, draft->specs.items, draft->specs.len});
 
     submission->delegated_key = client->credential ? client->credential->delegated_key : NULL;
     submission->is_trial = draft->is_trial;

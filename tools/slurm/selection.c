@@ -1,4 +1,6 @@
 #include "tools/slurm/selection.h"
+#include "base/log.h"
+#include "tools/client/job_details.h"
 
 #include <string.h>
 
@@ -100,9 +102,16 @@ const JobInfo *selection_row_details(struct job_row *row)
 
         const Message *reply =
             context_ask(row->context, MESSAGE_OF(SHOW, show, &ref), MESSAGE__BODY_JOBS);
+        JobInfo *info = reply && reply->jobs->n_jobs ? reply->jobs->jobs[0] : NULL;
+        struct context *context = row->context;
+        struct signed_job job;
 
-        if (reply && reply->jobs->n_jobs && reply->jobs->jobs[0]->spec)
-            row->details = reply->jobs->jobs[0];
+        /* The broker refuses to show another user's job, and its columns then stay empty. */
+        if (info && job_details_unseal(&context->client, &context->arena, &ref, info, &job,
+                                       &context->error))
+            row->details = info->spec ? info : NULL;
+        else if (info)
+            log_line("%s", context->error.text);
     }
     row->has_asked = true;
     return row->details;

@@ -7,6 +7,7 @@
 #include "base/parse/units.h"
 #include "proto/auth/delegation.h"
 #include "proto/auth/job_request.h"
+#include "proto/auth/sealed_job.h"
 #include "proto/model/job_spec.h"
 #include "proto/model/loan.h"
 
@@ -56,10 +57,12 @@ static EndReason refresh_entry(struct verifier *verifier, struct verified_user *
     if (!accounts_map(&entry->arena, &verifier->rules, &entry->user,
                       verifier->worker->identity.holder->name, &entry->account, error))
         return END_REASON__END_REASON_UNMAPPED;
-    entry->credential =
-        codec_pack(&entry->arena, delegation_issue(&entry->arena, &verifier->worker->keys,
-                                                   verifier->worker->membership, certificate,
-                                                   entry->user.identity.holder->key));
+
+    JobCredential *credential =
+        delegation_issue(&entry->arena, verifier->worker, certificate, entry->user.identity.holder);
+
+    entry->pair_keys = credential->keyring;
+    entry->credential = codec_pack(&entry->arena, credential);
     entry->until_us = clock_steady_us() + VERIFIED_USER_US;
     return END_REASON__END_REASON_NONE;
 }
@@ -147,8 +150,27 @@ static EndReason verify_user(struct verifier *verifier, struct arena *arena,
     out->account = &entry->account;
     out->has_environment = !out->loan || assignment->delegated_key;
     out->credential = entry->credential;
+    out->pair_keys = entry->pair_keys;
     out->requeue_id = requeue_id_of(verifier, arena, out->user, assignment);
     return END_REASON__END_REASON_NONE;
+}
+
+static bool unseal_job(const struct member *worker, struct arena *arena, const JobRequest *request,
+                       struct verified_job *job, struct error *error)
+{
+    /* The cached pair keys save a multiplication on the curve, but cover only recent versions. */
+    const SubmissionKeys *keys = request_unseal_keys(arena, request, job->user,
+                                                     (struct unsealer){.keyring = job->pair_keys});
+
+    if (!keys)
+        keys = request_unseal_keys(arena, request, job->user,
+                                   (struct unsealer){.keyring = worker->keyring});
+    if (!keys)
+        return FAIL(error, "it is sealed with a key that this node does not have; submit it again");
+    job->key = spec_job_key(job->spec, keys) ? key_blob(spec_job_key(job->spec, keys)) : (blob){0};
+    job->spec = spec_unseal(arena, job->spec, keys, error);
+    job->context = job->spec ? context_unseal(arena, job->context, keys, error) : NULL;
+    return job->context != NULL;
 }
 
 /* Checks that the job is the one that its user signed, and that it may run as it was assigned. */
@@ -165,18 +187,23 @@ static bool verify_content(const struct member *worker, struct arena *arena,
     out->context =
         request_check_context(arena, request, assignment->context, !out->has_environment, error);
     out->spec = out->context ? request_check_spec(arena, request, assignment, error) : NULL;
-    if (!out->spec || (assignment->delegated_key &&
-                       !delegation_may_submit(out->spec, out->context->manifest != NULL, error)))
-        return false;
     out->key = (blob){0};
+    out->home = out->loan ? request_recipient(request, out->loan->site_key) : NULL;
+    if (!out->spec)
+        return false;
+    if (!spec_allows_site(out->spec, worker->identity.site->name))
+        return FAIL(error, "its user did not allow this site");
+    if (request->n_recipients && !unseal_job(worker, arena, request, out, error))
+        return false;
+    if (assignment->delegated_key &&
+        !delegation_may_submit(out->spec, out->context->manifest != NULL, error))
+        return false;
     out->has_environment &= !out->spec->is_portable;
     if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
         assignment->mem_mib > SIZE_MAX_MIB)
         return FAIL(error, "its cores, memory or GPUs are out of range");
     if (assignment->n_gpu_uuids != out->spec->resources->gpus)
         return FAIL(error, "it was not given the GPUs that its user asked for");
-    if (!spec_allows_site(out->spec, worker->identity.site->name))
-        return FAIL(error, "its user did not allow this site");
     return true;
 }
 

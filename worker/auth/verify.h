@@ -27,6 +27,7 @@ struct verified_user {
     struct grid_user user;
     struct account account;
     blob credential;             /* a packed JobCredential; see delegation_issue */
+    const Keyring *pair_keys;    /* those in the credential */
     bool last_had_delegated_key; /* A job, and not the user, signed `last_request`. */
 };
 
@@ -49,6 +50,9 @@ struct verified_job {
     bool has_environment;
     blob key; /* seals its logs and outputs; empty if its user did not seal the job */
     blob credential;
+    const Keyring *pair_keys;
+    const Recipient
+        *home;       /* a borrower's own site, to which the jobs that it submits are sealed too */
     blob requeue_id; /* empty unless a valid, signed request asks to run the job again */
 };
 

@@ -2,6 +2,7 @@
 #include "broker/api/availability.h"
 #include "broker/api/handlers.h"
 #include "broker/api/job_access.h"
+#include "broker/db/submissions.h"
 #include "broker/service/job_info.h"
 #include "proto/model/job_spec.h"
 
@@ -109,32 +110,12 @@ void handle_show(const struct request *request)
         return;
 
     JobInfo *info = job_info_reader_info(&at, range.first);
-    const JobContext *context =
-        store_load(broker->store, TABLE_CONTEXTS, key_of_id(at.submission.id), request->arena,
-                   &job_context__descriptor);
-    struct job_names names = {
-        info->id, (uint32_t)(info->id - at.submission.id), at.owner->claim->name,
-        *info->node ? arena_strdup(request->arena, name_split(info->node).name) : "%N",
-        at.submission.record->spec_count > 1};
 
-    info->spec = arena_copy(request->arena, at.spec, sizeof(JobSpec));
-    info->spec->n_argv = 0;
-    if (context->script.len) {
-        const char *name = blob_text(request->arena, at.spec->argv[0]);
-
-        info->script = blob_of_text(
-            *name == '/' ? name
-                         : arena_printf(request->arena, "%s/%s",
-                                        blob_text(request->arena, context->directory), name));
-    }
-    info->n_argv = at.spec->n_argv;
-    info->argv = at.spec->argv;
-    info->directory = at.spec->directory.len ? at.spec->directory : context->directory;
-    info->output = blob_of_text(spec_output_path(request->arena, at.spec, STREAM_OUT, &names));
-    info->error = blob_of_text(spec_output_path(request->arena, at.spec, STREAM_ERR, &names));
+    /* The site "" matches no site, so the environment is left out. */
+    info->signed_job =
+        submission_assignment(broker->store, request->arena, range.first, info->record, "");
     add_earlier_attempts(broker, info);
-    session_charge_rows(request->session,
-                        protobuf_c_message_get_packed_size(&context->base) / ROW_BYTES);
+    session_charge_rows(request->session, info->signed_job->context.len / ROW_BYTES);
     list.n_jobs = 1;
     list.jobs = &info;
     list.currency = (char *)core_rules(broker->core)->currency;

@@ -97,7 +97,9 @@ static bool check_context(struct arena *arena, blob packed, struct job_origin *o
     if (!context)
         return false;
     origin->directory =
-        get_big_endian(hash_of("gpool directory", context->directory).bytes, sizeof(uint64_t)) ^
+        (context->sealed.len ? context->directory_hash
+                             : get_big_endian(hash_of("gpool directory", context->directory).bytes,
+                                              sizeof(uint64_t))) ^
         (uint64_t)origin->user_id << 1;
     origin->manifest = context->manifest;
     return true;
