@@ -36,15 +36,10 @@ static bool chunk_is_whole(const struct file_request *request, const struct hash
     if (fstatat(chunk_store->fd, chunk_store_name(chunk_store, hash).text, &info, 0) != 0)
         return false;
     *is_synced = (info.st_mode & ACCESSPERMS) == SYNCED_MODE;
-    if (*is_synced ||
-        info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000 > request->buckets->opened_us)
-        return true;
-
-    uint8_t *room = xcalloc(1, CHUNK_MOST_BYTES);
-    bool is_whole = chunk_store_read(chunk_store, hash, room).len;
-
-    free(room);
-    return is_whole;
+    return *is_synced ||
+           info.st_mtim.tv_sec * SECOND_US + info.st_mtim.tv_nsec / 1000 >
+               request->buckets->opened_us ||
+           chunk_store_check(chunk_store, hash);
 }
 
 static enum transfer_code answer_has(struct file_request *request)
@@ -83,16 +78,13 @@ static enum transfer_code answer_put(struct file_request *request, const struct 
     return TRANSFER_DONE;
 }
 
-static enum transfer_code answer_get(struct file_request *request, const struct hash *hash,
-                                     bool only_checks)
+static enum transfer_code answer_get(struct file_request *request, const struct hash *hash)
 {
-    size_t start = request->reply.len;
     uint8_t *room = buffer_extend(&request->reply, CHUNK_MOST_PACKED_BYTES);
-    blob found = (only_checks ? chunk_store_read : chunk_store_get)(&request->bucket->chunk_store,
-                                                                    hash, room);
+    blob found = chunk_store_get(&request->bucket->chunk_store, hash, room);
 
-    buffer_truncate(&request->reply, start + (only_checks ? 0 : found.len));
-    return found.len || only_checks ? TRANSFER_DONE : TRANSFER_MISSING;
+    buffer_truncate(&request->reply, found.len);
+    return found.len ? TRANSFER_DONE : TRANSFER_MISSING;
 }
 
 struct commit_state {
@@ -219,8 +211,11 @@ static enum transfer_code answer(struct file_request *request, uint8_t code)
     if (!has_hash)
         return code == TRANSFER_HAS ? answer_has(request) : answer_commit(request);
     request->body = blob_of(request->body.data + HASH_BYTES, request->body.len - HASH_BYTES);
-    return code == TRANSFER_PUT ? answer_put(request, hash)
-                                : answer_get(request, hash, code == TRANSFER_VERIFY);
+    if (code == TRANSFER_VERIFY) {
+        chunk_store_check(&request->bucket->chunk_store, hash);
+        return TRANSFER_DONE;
+    }
+    return code == TRANSFER_PUT ? answer_put(request, hash) : answer_get(request, hash);
 }
 
 static void serve_request(struct buckets *buckets, struct filestore_task *task)

@@ -5,6 +5,9 @@
 #define PURPOSE_SEALED_CONTEXT "gpool sealed context"
 #define PURPOSE_SEALED_KEYS "gpool sealed keys"
 #define PURPOSE_SEALED_SPEC "gpool sealed spec"
+enum {
+    SIZE_STEP_BYTES = 4096
+};
 
 /*
  * These are the fields of a spec that are sealed. Only they are taken from the sealed part, or a
@@ -79,10 +82,13 @@ JobContext context_seal(struct arena *arena, const JobContext *context, const Su
         clear.sealed_environment =
             seal_message(arena, keys->environment.data, PURPOSE_SEALED_CONTEXT, &environment);
     if (context->manifest) {
-        ARENA_NEW(arena, FileManifest, manifest, *context->manifest);
+        ARENA_NEW(arena, FileManifest, manifest, FILE_MANIFEST__INIT);
 
-        manifest->keys = (blob){0};
-        manifest->note = manifest->written = "";
+        manifest->index = context->manifest->index;
+        manifest->samples = context->manifest->samples;
+        manifest->n_samples = context->manifest->n_samples;
+        /* The exact size would help to confirm a guess at a small file's content. */
+        manifest->bytes = (context->manifest->bytes / SIZE_STEP_BYTES + 1) * SIZE_STEP_BYTES;
         clear.manifest = manifest;
     }
     return clear;

@@ -3,9 +3,9 @@
  *
  * This is the main header of proto/files, which moves a job's files between machines. walk.h
  * selects the files and this module packs them. chunks.h cuts the archive into chunks that are
- * named by their hashes, upload.h and download.h move the missing ones over transfer.h, and
- * chunk_store.h caches them on disk. This folder may use base, its subfolders, proto/model,
- * proto/auth and proto/net.
+ * named by their hashes, and sealed_chunks.h encrypts them. upload.h and download.h move the
+ * missing ones over transfer.h, and chunk_store.h caches them on disk. sealed_outputs.h signs what
+ * a job has left. This folder may use base, its subfolders, proto/model, proto/auth and proto/net.
  *
  * Each entry of an archive is
  *
@@ -43,6 +43,7 @@ struct unpacking {
     int folder_fd;
     const struct patterns *allowed; /* the paths that the archive may hold, or NULL for any */
     int64_t stamp_s;                /* unless 0, each new entry's mtime is set by walk_stamp */
+    bool hides_paths;               /* errors name no path, since the broker will see them */
     uint64_t files, bytes;          /* counted while unpacking */
 };
 

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "base/os/files.h"
 #include "base/parse/units.h"
+#include "proto/files/sealed_chunks.h"
 
 #define MOST_RESERVED_BYTES (1024 * MIB_BYTES)
 enum {
@@ -92,6 +93,16 @@ blob chunk_store_read(const struct chunk_store *store, const struct hash *hash, 
     if (!raw.len)
         unlinkat(store->fd, chunk_store_name(store, hash).text, 0);
     return raw;
+}
+
+bool chunk_store_check(const struct chunk_store *store, const struct hash *name)
+{
+    uint8_t stored[CHUNK_MOST_PACKED_BYTES];
+    bool is_intact = chunk_is_intact(chunk_store_get(store, name, stored), name);
+
+    if (!is_intact)
+        unlinkat(store->fd, chunk_store_name(store, name).text, 0);
+    return is_intact;
 }
 
 struct item {

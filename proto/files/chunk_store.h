@@ -1,4 +1,7 @@
-/* A folder of compressed chunks, one file each. A file's mtime is the time of its last use. */
+/*
+ * A folder of chunks, one file each. A file's mtime is the time of its last use. The broker keeps
+ * chunks as they were sent. Their readers keep them unsealed, and under their hashes.
+ */
 #pragma once
 
 #include "proto/files/chunks.h"
@@ -34,6 +37,8 @@ blob chunk_store_get(const struct chunk_store *store, const struct hash *hash, u
  * removed, and gives an empty result.
  */
 blob chunk_store_read(const struct chunk_store *store, const struct hash *hash, uint8_t *out);
+/* Returns whether a chunk, which may be sealed, is there and whole. A damaged one is removed. */
+bool chunk_store_check(const struct chunk_store *store, const struct hash *name);
 
 /* Says which chunks chunk_store_evict removes. */
 struct chunk_eviction {

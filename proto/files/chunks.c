@@ -16,27 +16,27 @@ enum {
 
 /* Manifest ids are stored, so this string keeps an older word for a file manifest. */
 #define PURPOSE_MANIFEST "gpool parcel"
+#define PURPOSE_GEAR "gpool gear"
 
 static _Thread_local ZSTD_CCtx *compressor;
 static _Thread_local ZSTD_DCtx *decompressor;
 
-/*
- * Returns the gear hash's table: a fixed random number for each byte value. With other numbers the
- * cuts would move, and every cache would miss.
- */
-static const uint64_t *gears(void)
+/* The table must not change, or the cuts would move and every cache would miss. */
+void chunker_init(struct chunker *chunker, const uint8_t *secret)
 {
-    static _Thread_local uint64_t table[256];
+    *chunker = (struct chunker){0};
+    for (size_t i = 0; i < ARRAY_LEN(chunker->gears); i++) {
+        uint8_t byte = (uint8_t)i;
+        struct hash hash = secret ? keyed_hash(secret, PURPOSE_GEAR, &byte, 1)
+                                  : hash_of(PURPOSE_GEAR, blob_of(&byte, 1));
 
-    for (size_t i = table[0] ? ARRAY_LEN(table) : 0; i < ARRAY_LEN(table); i++)
-        table[i] = get_big_endian(hash_of("gpool gear", blob_of(&(uint8_t){(uint8_t)i}, 1)).bytes,
-                                  sizeof(uint64_t));
-    return table;
+        chunker->gears[i] = get_big_endian(hash.bytes, sizeof(uint64_t));
+    }
 }
 
 size_t chunker_take(struct chunker *chunker, const uint8_t *data, size_t size, bool *is_whole)
 {
-    const uint64_t *gear = gears();
+    const uint64_t *gear = chunker->gears;
     size_t end = MIN(size, CHUNK_MOST_BYTES - chunker->len),
            lacking = CHUNK_LEAST_BYTES - MIN(chunker->len, CHUNK_LEAST_BYTES);
     /* Skip the bytes that will have left the rolling hash before a cut is allowed. */
@@ -49,7 +49,8 @@ size_t chunker_take(struct chunker *chunker, const uint8_t *data, size_t size, b
         cuts = !(rolling >> (64 - CUT_BITS)) && at >= lacking;
     }
     *is_whole = cuts || chunker->len + at == CHUNK_MOST_BYTES;
-    *chunker = *is_whole ? (struct chunker){0} : (struct chunker){rolling, chunker->len + at};
+    chunker->rolling = *is_whole ? 0 : rolling;
+    chunker->len = *is_whole ? 0 : chunker->len + at;
     return at;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Content-defined chunking. An archive is cut at points that depend only on the bytes nearby, so a
  * change to one file leaves the other chunks as they were. Each chunk is named by the hash of its
- * bytes, and is sent and stored as one zstd frame.
+ * bytes, and is packed as one zstd frame. sealed_chunks.h hides both from the broker.
  */
 #pragma once
 
@@ -17,10 +17,16 @@ enum {
 };
 
 struct chunker {
+    uint64_t gears[256]; /* the gear hash's table: a random number for each byte value */
     uint64_t rolling;
     size_t len; /* of the current chunk so far */
 };
 
+/*
+ * The secret decides where the cuts are, so that the chunks' sizes do not give a known file away.
+ * It is NULL for chunks that are not sealed.
+ */
+void chunker_init(struct chunker *chunker, const uint8_t *secret);
 /*
  * Returns how many of these bytes belong to the current chunk. `*is_whole` says if it ends there.
  */

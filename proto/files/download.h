@@ -1,6 +1,6 @@
 /*
- * Downloads a manifest's chunks into a chunk store, and reads the archive back from there. Each
- * chunk is verified as it is read.
+ * Downloads a manifest's chunks into a chunk store, and reads the archive back from there. A
+ * chunk is unsealed once, when it arrives, and is verified each time that it is read.
  */
 #pragma once
 

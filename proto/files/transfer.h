@@ -4,13 +4,15 @@
  * each of which starts with a transfer_code:
  *
  *     Request               Reply
- *     HAS hashes            DONE, and for each hash a byte that says whether the chunk is there
- *     PUT hash, chunk       DONE
- *     GET hash              DONE and the chunk, or MISSING
- *     VERIFY hash           DONE; the file store drops the chunk if it is damaged
+ *     HAS names             DONE, and for each name a byte that says whether the chunk is there
+ *     PUT name, chunk       DONE
+ *     GET name              DONE and the chunk, or MISSING
+ *     VERIFY name           DONE; the file store drops the chunk if it is damaged
  *     COMMIT FileManifest   DONE once all of its chunks are on disk, or MISSING
- *     DESCRIBE              DONE and the signed FileManifest of a job's outputs, or MISSING
+ *     DESCRIBE              DONE and the FileManifest of a job's outputs, or MISSING
  *     FETCHED               DONE; the file store may now drop the job's outputs to make room
+ *
+ * A name is a chunk's hash, or for a sealed chunk the one that sealed_chunks.h gives it.
  *
  * Any request may be answered with FAILED and a message. Many requests are in flight at once, and
  * replies come in order. After a break the transfer reconnects, and continues with what the other
@@ -37,7 +39,7 @@ enum transfer_code {
 
 enum {
     TRANSFER_MOST_UNANSWERED = 256,
-    TRANSFER_MOST_ASKED = 32 /* the most hashes in one HAS */
+    TRANSFER_MOST_ASKED = 32 /* the most names in one HAS */
 };
 
 struct transfer {

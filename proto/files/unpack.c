@@ -45,9 +45,14 @@ static bool take_content(struct unpacker *unpacker, void *data, size_t size)
     return take(unpacker, data, size);
 }
 
+static const char *shown_path(const struct unpacker *unpacker)
+{
+    return unpacker->out->hides_paths ? "one of the files" : unpacker->path;
+}
+
 static bool cannot_write(struct unpacker *unpacker)
 {
-    return FAIL(unpacker->error, "cannot write %s: %s", unpacker->path,
+    return FAIL(unpacker->error, "cannot write %s: %s", shown_path(unpacker),
                 errno == ELOOP || errno == ENOTDIR ? "a link or a file is in the way"
                                                    : strerror(errno));
 }
@@ -145,11 +150,12 @@ static bool unpack_link(struct unpacker *unpacker, const char *name)
     char target[PATH_MAX] = "";
 
     if (unpacker->left >= sizeof(target))
-        return FAIL(unpacker->error, "the link %s is too long", unpacker->path);
+        return FAIL(unpacker->error, "%s is too long a link", shown_path(unpacker));
     if (!take_content(unpacker, target, unpacker->left))
         return false;
     if (!link_stays_inside(unpacker->path, target))
-        return FAIL(unpacker->error, "the link %s leads outside the folder", unpacker->path);
+        return FAIL(unpacker->error, "%s is a link that leads outside the folder",
+                    shown_path(unpacker));
     return (symlinkat(target, unpacker->parent_fd, unpacker->draft) == 0 ||
             cannot_write(unpacker)) &&
            put_in_place(unpacker, name, true);
@@ -170,7 +176,8 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
         return false;
     path[len] = '\0';
     if (strlen(path) != len || !path_stays_inside(path))
-        return FAIL(unpacker->error, "the path '%s' leads outside the folder", path);
+        return FAIL(unpacker->error, "the path of %s leads outside the folder",
+                    shown_path(unpacker));
     /* An unwanted file, such as a Git hook or an ssh key, would let the sender run code here. */
     if (unpacker->out->allowed && !patterns_take(*unpacker->out->allowed, path))
         return FAIL(unpacker->error, "%s is not among the paths that were asked for", path);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "proto/files/sealed_chunks.h"
 #include "proto/model/job_spec.h"
 
 /* Chunks are buffered until the broker has them: usually about 9 MiB, and at most 24 MiB. */
@@ -10,10 +11,10 @@ enum {
 };
 
 struct pending_chunk {
-
-    struct hash hash;
+    struct hash name;
+    struct chunk_keys keys; /* only if it is sealed */
     struct buffer raw;
-    bool is_index, is_done;
+    bool is_sealed, is_index, is_done;
 };
 
 /* A request in flight, with the slots that it is about. A PUT is about one slot. */
@@ -25,9 +26,11 @@ struct request {
 
 struct upload {
     struct transfer *transfer;
-    blob salt;
+    const uint8_t *secret;
     struct chunker chunker;
-    struct buffer chunk, index_chunk, index;
+    /* The chunks that are being filled: of the archive, the clear index and the sealed index. */
+    struct buffer chunk, index_chunk, keys_chunk;
+    struct buffer index, keys; /* as in FileManifest */
     uint64_t bytes, done_bytes;
     uint64_t samples[FILE_MANIFEST_MOST_SAMPLES + 1]; /* the smallest seen, in ascending order */
     size_t sample_count;
@@ -38,12 +41,13 @@ struct upload {
     uint8_t packed[CHUNK_MOST_PACKED_BYTES];
 };
 
-struct upload *upload_start(struct transfer *transfer, blob salt)
+struct upload *upload_start(struct transfer *transfer, const uint8_t *secret)
 {
     struct upload *upload = xcalloc(1, sizeof(*upload));
 
     upload->transfer = transfer;
-    upload->salt = salt;
+    upload->secret = secret;
+    chunker_init(&upload->chunker, secret);
     return upload;
 }
 
@@ -53,7 +57,9 @@ void upload_free(struct upload *upload)
         buffer_free(&upload->slots[i].raw);
     buffer_free(&upload->chunk);
     buffer_free(&upload->index_chunk);
+    buffer_free(&upload->keys_chunk);
     buffer_free(&upload->index);
+    buffer_free(&upload->keys);
     free(upload);
 }
 
@@ -73,7 +79,7 @@ static void ask(struct upload *upload, uint64_t least)
         struct hash hashes[TRANSFER_MOST_ASKED];
 
         for (uint32_t i = 0; i < request.count; i++)
-            hashes[i] = slot_at(upload, upload->asked++)->hash;
+            hashes[i] = slot_at(upload, upload->asked++)->name;
         upload->requests[upload->sent++ % WINDOW_CHUNKS] = request;
         transfer_send(upload->transfer, TRANSFER_HAS, NULL,
                       blob_of(hashes, request.count * sizeof(*hashes)));
@@ -83,11 +89,13 @@ static void ask(struct upload *upload, uint64_t least)
 static void put(struct upload *upload, uint64_t number)
 {
     struct pending_chunk *slot = slot_at(upload, number);
-    blob packed = chunk_pack(blob_of(slot->raw.data, slot->raw.len), upload->packed);
+    blob raw = blob_of(slot->raw.data, slot->raw.len);
+    blob packed = slot->is_sealed ? chunk_seal(raw, &slot->keys, upload->packed)
+                                  : chunk_pack(raw, upload->packed);
 
     upload->requests[upload->sent++ % WINDOW_CHUNKS] = (struct request){number, 1, true};
     upload->transfer->moved_bytes += packed.len;
-    transfer_send(upload->transfer, TRANSFER_PUT, &slot->hash, packed);
+    transfer_send(upload->transfer, TRANSFER_PUT, &slot->name, packed);
 }
 
 /* Frees the slots at the front of the window whose chunks the broker has. */
@@ -133,8 +141,21 @@ static bool take_reply(struct upload *upload, struct error *error)
     return true;
 }
 
+/* Names the chunk in `raw`. It will be sealed unless `secret` is NULL. */
+static struct pending_chunk name_chunk(const struct buffer *raw, const uint8_t *secret,
+                                       bool is_index)
+{
+    struct pending_chunk chunk = {.is_sealed = secret != NULL, .is_index = is_index};
+    blob bytes = blob_of(raw->data, raw->len);
+
+    if (secret)
+        chunk.keys = chunk_keys_of(bytes, secret);
+    chunk.name = secret ? chunk_sealed_name(&chunk.keys) : chunk_hash(bytes);
+    return chunk;
+}
+
 /* Takes over the bytes in `raw`, and leaves it empty. */
-static bool enqueue(struct upload *upload, struct buffer *raw, struct hash hash, bool is_index,
+static bool enqueue(struct upload *upload, struct pending_chunk chunk, struct buffer *raw,
                     struct error *error)
 {
     while (upload->added - upload->oldest == WINDOW_CHUNKS)
@@ -142,10 +163,10 @@ static bool enqueue(struct upload *upload, struct buffer *raw, struct hash hash,
             return false;
 
     struct pending_chunk *slot = slot_at(upload, upload->added++);
-    struct buffer spare = slot->raw;
 
-    *slot = (struct pending_chunk){hash, *raw, is_index};
-    *raw = spare;
+    chunk.raw = *raw;
+    *raw = slot->raw;
+    *slot = chunk;
     buffer_truncate(raw, 0);
     ask(upload, TRANSFER_MOST_ASKED);
     return true;
@@ -153,16 +174,33 @@ static bool enqueue(struct upload *upload, struct buffer *raw, struct hash hash,
 
 static bool end_index_chunk(struct upload *upload, struct error *error)
 {
-    struct hash hash = chunk_hash(blob_of(upload->index_chunk.data, upload->index_chunk.len));
+    struct pending_chunk chunk = name_chunk(&upload->index_chunk, NULL, true);
 
-    buffer_add(&upload->index, hash.bytes, HASH_BYTES);
-    return enqueue(upload, &upload->index_chunk, hash, true, error);
+    buffer_add(&upload->index, chunk.name.bytes, HASH_BYTES);
+    return enqueue(upload, chunk, &upload->index_chunk, error);
 }
 
-static void note_sample(struct upload *upload, const struct hash *hash)
+/* Like enqueue, and also lists the chunk in the clear index. */
+static bool enqueue_listed(struct upload *upload, struct pending_chunk chunk, struct buffer *raw,
+                           struct error *error)
 {
-    uint64_t sample = get_big_endian(hash->bytes, sizeof(sample)) ^
-                      get_big_endian(upload->salt.data, MIN(upload->salt.len, sizeof(sample)));
+    buffer_add(&upload->index_chunk, chunk.name.bytes, HASH_BYTES);
+    return enqueue(upload, chunk, raw, error) &&
+           (upload->index_chunk.len < (size_t)INDEX_CHUNK_HASHES * HASH_BYTES ||
+            end_index_chunk(upload, error));
+}
+
+static bool end_keys_chunk(struct upload *upload, struct error *error)
+{
+    struct pending_chunk chunk = name_chunk(&upload->keys_chunk, upload->secret, true);
+
+    buffer_add(&upload->keys, &chunk.keys, sizeof(chunk.keys));
+    return enqueue_listed(upload, chunk, &upload->keys_chunk, error);
+}
+
+static void note_sample(struct upload *upload, const struct hash *name)
+{
+    uint64_t sample = get_big_endian(name->bytes, sizeof(sample));
     size_t at = 0;
 
     while (at < upload->sample_count && upload->samples[at] < sample)
@@ -177,13 +215,14 @@ static void note_sample(struct upload *upload, const struct hash *hash)
 
 static bool end_chunk(struct upload *upload, struct error *error)
 {
-    struct hash hash = chunk_hash(blob_of(upload->chunk.data, upload->chunk.len));
+    struct pending_chunk chunk = name_chunk(&upload->chunk, upload->secret, false);
 
-    note_sample(upload, &hash);
-    buffer_add(&upload->index_chunk, hash.bytes, HASH_BYTES);
-    return enqueue(upload, &upload->chunk, hash, false, error) &&
-           (upload->index_chunk.len < (size_t)INDEX_CHUNK_HASHES * HASH_BYTES ||
-            end_index_chunk(upload, error));
+    note_sample(upload, &chunk.name);
+    if (chunk.is_sealed)
+        buffer_add(&upload->keys_chunk, &chunk.keys, sizeof(chunk.keys));
+    return enqueue_listed(upload, chunk, &upload->chunk, error) &&
+           (upload->keys_chunk.len < INDEX_CHUNK_HASHES * sizeof(chunk.keys) ||
+            end_keys_chunk(upload, error));
 }
 
 static bool write_bytes(void *context, const void *data, size_t size, struct error *error)
@@ -212,6 +251,7 @@ bool upload_finish(struct upload *upload, struct arena *arena, FileManifest *man
                    struct error *error)
 {
     if ((upload->chunk.len && !end_chunk(upload, error)) ||
+        (upload->keys_chunk.len && !end_keys_chunk(upload, error)) ||
         (upload->index_chunk.len && !end_index_chunk(upload, error)))
         return false;
     ask(upload, 1);
@@ -219,13 +259,17 @@ bool upload_finish(struct upload *upload, struct arena *arena, FileManifest *man
         if (!take_reply(upload, error))
             return false;
     manifest->index = blob_copy(arena, blob_of(upload->index.data, upload->index.len));
+    manifest->keys = blob_copy(arena, blob_of(upload->keys.data, upload->keys.len));
     manifest->bytes = upload->bytes;
     manifest->samples = arena_copy(arena, upload->samples, sizeof(upload->samples));
     manifest->n_samples = upload->sample_count;
+    return true;
+}
 
-    enum transfer_code code =
-        transfer_ask(upload->transfer, TRANSFER_COMMIT, NULL, codec_pack(arena, manifest), error)
-            .code;
+bool upload_commit(struct transfer *transfer, const FileManifest *manifest, struct error *error)
+{
+    blob packed = codec_pack(&transfer->arena, manifest);
+    enum transfer_code code = transfer_ask(transfer, TRANSFER_COMMIT, NULL, packed, error).code;
 
     if (code == TRANSFER_MISSING)
         error_set(error, "the broker dropped some of the files to make room for others that were "

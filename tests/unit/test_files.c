@@ -5,7 +5,7 @@
 
 #include "base/os/files.h"
 #include "proto/files/archive.h"
-#include "proto/files/chunks.h"
+#include "proto/files/sealed_chunks.h"
 #include "proto/files/walk.h"
 #include "tests/unit/random.h"
 
@@ -183,12 +183,14 @@ Test(files, any_tree_packs_to_the_same_bytes_after_a_round_trip)
 typedef VEC(uint64_t) cuts;
 
 /* Returns where the chunks end, as distances from the end of the data. */
-static cuts cut(const uint8_t *bytes, size_t size, uint32_t most_at_once, uint64_t *seed)
+static cuts cut(const uint8_t *bytes, size_t size, const uint8_t *secret, uint32_t most_at_once,
+                uint64_t *seed)
 {
-    struct chunker chunker = {0};
+    struct chunker chunker;
     size_t begun = 0;
     cuts ends = {0};
 
+    chunker_init(&chunker, secret);
     for (size_t at = 0; at < size;) {
         size_t piece = 1 + random_below(seed, most_at_once);
         bool is_whole;
@@ -207,8 +209,11 @@ Test(files, cuts_follow_the_content_and_not_the_writes_or_what_came_before)
     const size_t size = 4 << 20;
     uint64_t seed = 1;
     const uint8_t *bytes = noise(&seed, size);
-    cuts whole = cut(bytes, size, 1 << 20, &seed), dribbled = cut(bytes, size, 100, &seed),
-         shifted = cut(bytes + 12345, size - 12345, 1 << 20, &seed);
+    const uint8_t *secret = noise(&seed, KEY_BYTES);
+    cuts whole = cut(bytes, size, secret, 1 << 20, &seed),
+         dribbled = cut(bytes, size, secret, 100, &seed),
+         shifted = cut(bytes + 12345, size - 12345, secret, 1 << 20, &seed),
+         of_another = cut(bytes, size, noise(&seed, KEY_BYTES), 1 << 20, &seed);
 
     cr_assert(whole.len > size / CHUNK_USUAL_BYTES * 3 / 4 &&
               whole.len < size / CHUNK_USUAL_BYTES * 5 / 4);
@@ -216,6 +221,10 @@ Test(files, cuts_follow_the_content_and_not_the_writes_or_what_came_before)
               memcmp(whole.items, dribbled.items, whole.len * sizeof(uint64_t)) == 0);
     for (size_t i = 1; i + 4 < whole.len; i++)
         cr_assert_eq(whole.items[whole.len - i], shifted.items[shifted.len - i]);
+    VEC_EACH (end, whole)
+        VEC_EACH (other_end, of_another)
+            cr_assert_neq(*end, *other_end);
+    VEC_FREE(of_another);
     VEC_FREE(whole);
     VEC_FREE(dribbled);
     VEC_FREE(shifted);
@@ -232,6 +241,41 @@ Test(files, a_chunk_unpacks_only_if_it_matches_its_hash)
     cr_assert(blob_equal(chunk_unpack(packed, &hash, room), raw));
     packed.data[packed.len / 2] ^= 1;
     cr_assert_eq(chunk_unpack(packed, &hash, room).len, 0);
+}
+
+Test(files, a_sealed_chunk_needs_its_key_and_the_broker_finds_any_damage)
+{
+    uint8_t *sealed_room = arena_alloc(&arena, CHUNK_MOST_PACKED_BYTES),
+            *packed_room = arena_alloc(&arena, CHUNK_MOST_PACKED_BYTES),
+            *room = arena_alloc(&arena, CHUNK_MOST_BYTES);
+
+    crypto_start();
+    for (uint64_t round = 0, seed = 1; round < 40; round++) {
+        size_t size =
+            round ? 1 + random_below(&seed, round % 2 ? 600 : CHUNK_MOST_BYTES) : CHUNK_MOST_BYTES;
+        blob raw = blob_of(noise(&seed, size), size);
+        struct chunk_keys keys = chunk_keys_of(raw, noise(&seed, KEY_BYTES)),
+                          of_another = chunk_keys_of(raw, noise(&seed, KEY_BYTES));
+        struct hash name = chunk_sealed_name(&keys), other_name = chunk_sealed_name(&of_another);
+        blob sealed = chunk_seal(raw, &keys, sealed_room);
+
+        cr_assert(blob_equal(
+            chunk_unpack(chunk_unseal(sealed, &keys, packed_room), &keys.hash, room), raw));
+        cr_assert_eq(chunk_unseal(sealed, &of_another, packed_room).len, 0);
+        cr_assert(chunk_is_intact(sealed, &name) && !chunk_is_intact(sealed, &other_name));
+
+        blob cut_short = blob_of(sealed.data, random_below(&seed, (uint32_t)sealed.len));
+
+        cr_assert(!chunk_is_intact(cut_short, &name));
+        cr_assert_eq(chunk_unseal(cut_short, &keys, packed_room).len, 0);
+        sealed.data[random_below(&seed, (uint32_t)sealed.len)] ^= 1;
+        cr_assert(!chunk_is_intact(sealed, &name));
+        /* Another reader knows the key, and can seal something else with it. */
+        sealed = chunk_seal(blob_of_text("something else"), &keys, sealed_room);
+        cr_assert_eq(chunk_unpack(chunk_unseal(sealed, &keys, packed_room), &keys.hash, room).len,
+                     0);
+        cr_assert(chunk_is_intact(chunk_pack(raw, packed_room), &keys.hash));
+    }
 }
 
 static bool open_before_and_after_a_change(void *visits, const struct walk_entry *entry,

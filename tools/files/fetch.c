@@ -2,17 +2,15 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sodium.h>
 #include <string.h>
 
 #include "base/log.h"
 #include "base/parse/units.h"
-#include "base/text.h"
 #include "proto/files/download.h"
 #include "proto/files/paths_request.h"
 #include "proto/model/job_spec.h"
-#include "tools/client/signed_job.h"
 #include "tools/client/system_tools.h"
+#include "tools/files/output_source.h"
 #include "tools/files/output_wait.h"
 #include "tools/print/progress.h"
 
@@ -22,9 +20,7 @@ struct job_fetch {
     JobRef ref;
     struct transfer transfer;
     struct arena arena;
-    const JobInfo *job;
-    const EarlierAttempt *attempt;
-    struct signed_job signed_job;
+    struct output_source source;
     struct patterns allowed; /* the paths that the job's outputs may contain */
     struct error *error;
 };
@@ -44,81 +40,6 @@ static bool grant_is_whole(const FilesGrant *grant, struct error *error)
 {
     return (job_info_is_whole(grant->info) && grant->attempt && grant->attempt->record) ||
            FAIL(error, "the broker's reply is not understood; upgrade gpool");
-}
-
-/*
- * Works out from the signed spec which paths the outputs may contain. Neither the node nor the
- * broker may choose which of the user's files are replaced.
- */
-static bool find_allowed(struct job_fetch *fetch)
-{
-    static const blob everything = {1, (uint8_t *)"."};
-    struct arena *session_arena = fetch->all->arena;
-    const JobSpec *spec = fetch->signed_job.spec;
-
-    fetch->out->wanted = fetch->all->paths;
-    if (!spec) {
-        fetch->allowed = (struct patterns){&everything, 1};
-        return fetch->all->folder_was_named || fetch->all->paths.count ||
-               FAIL(fetch->error,
-                    "job %" PRIu64
-                    " lost its signature when the broker was restored, so gpool cannot check which "
-                    "files it may write here; fetch it into a new folder with --into",
-                    fetch->job->id);
-    }
-
-    struct name_parts node = name_split(fetch->attempt->node);
-    struct job_names names = {fetch->out->id, fetch->signed_job.position,
-                              fetch->all->client->member.identity.holder->name,
-                              text_is_name(node.name) ? node.name : "node",
-                              fetch->signed_job.request->spec_count > 1};
-    blob *allowed = ARENA_ARRAY(session_arena, blob, spec->n_fetch + STREAM_COUNT);
-
-    fetch->allowed.all = allowed;
-    for (size_t i = 0; i < spec->n_fetch; i++)
-        allowed[fetch->allowed.count++] = blob_copy(session_arena, spec->fetch[i]);
-    if (!fetch->all->paths.count)
-        fetch->out->wanted = fetch->allowed;
-    for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        const char *path =
-            path_of_output(session_arena, spec_output_path(&fetch->arena, spec, stream, &names));
-
-        if (path)
-            allowed[fetch->allowed.count++] = blob_of_text(path);
-    }
-    return true;
-}
-
-static const char *directory_of_job(struct job_fetch *fetch)
-{
-    const JobSpec *spec = fetch->signed_job.spec;
-    const JobContext *context = fetch->signed_job.context;
-
-    return blob_text(fetch->all->arena, spec && spec->directory.len ? spec->directory
-                                        : context                   ? context->directory
-                                                                    : blob_of_text("."));
-}
-
-/*
- * Handles a job that has no outputs to download. Fails unless the job ran to its end, in which case
- * it wrote its files directly in its directory.
- */
-static bool handle_no_outputs(struct job_fetch *fetch)
-{
-    const JobRecord *record = fetch->job->record;
-    uint64_t id = fetch->job->id;
-
-    if (!job_state_is_final(record->state))
-        return FAIL(fetch->error,
-                    "job %" PRIu64 " has not ended; wait for it with 'gpool wait %" PRIu64 "'", id,
-                    id);
-    if (!record->exited)
-        return FAIL(fetch->error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
-                    job_state_name(record->state), record->reason);
-    find_allowed(fetch);
-    fetch->out->in_place = directory_of_job(fetch);
-    fetch->out->started_us = record->started_us - fetch->all->client->clock_offset_us;
-    return true;
 }
 
 static bool unpack_into(const char *folder, struct patterns allowed, struct archive_source source,
@@ -243,21 +164,33 @@ static bool take_manifest(struct job_fetch *fetch, struct transfer *transfer,
                 out->label, fetch->error->text);
 }
 
+/* Waits for the outputs, or for the answer to `request` unless that is NULL, and checks them. */
+static const FileManifest *await_manifest(struct job_fetch *fetch, struct transfer *transfer,
+                                          const PathsRequest *request)
+{
+    const FileManifest *manifest =
+        output_wait_for_manifest(fetch->all, transfer, request ? request->nonce : 0, fetch->error);
+
+    return manifest ? output_source_check(&fetch->source, manifest,
+                                          request ? request->paths_hash : (blob){0}, fetch->error)
+                    : NULL;
+}
+
 /* Asks the node to upload the wanted paths. `*was_there` says whether it had any files to give. */
 static bool take_from_node(struct job_fetch *fetch, bool *was_there)
 {
     struct fetch_session *all = fetch->all;
+    const struct member *user = &all->client->member;
+    PathsRequest request =
+        paths_request_make(&fetch->arena, user, fetch->out->id, fetch->source.job.key, all->paths);
     struct transfer transfer;
-    uint64_t nonce;
 
-    randombytes_buf(&nonce, sizeof(nonce));
-    fetch->out->request =
-        paths_request_make(all->arena, &all->client->member, fetch->out->id, all->paths, nonce);
+    fetch->out->request = paths_request_sign(all->arena, user, &request);
     start_transfer(&transfer, all->client, &fetch->ref, fetch->out->request, CLIENT_PATIENCE_US);
 
     const FileManifest *manifest =
         transfer_connect(&transfer, fetch->error) && grant_is_whole(transfer.grant, fetch->error)
-            ? output_wait_for_manifest(all, &transfer, nonce, fetch->error)
+            ? await_manifest(fetch, &transfer, &request)
             : NULL;
     bool taken = manifest && take_manifest(fetch, &transfer, manifest, all->paths);
 
@@ -287,7 +220,8 @@ static bool take_paths(struct job_fetch *fetch, const FileManifest *manifest)
     bool is_at_broker = manifest_covers_paths(fetch, manifest), was_there;
 
     if (manifest->copy_is_kept &&
-        (!is_at_broker || !output_node_is_absent(fetch->all->client, fetch->attempt->node))) {
+        (!is_at_broker ||
+         !output_node_is_absent(fetch->all->client, fetch->source.grant->attempt->node))) {
         bool taken = take_from_node(fetch, &was_there);
 
         if (was_there || !is_at_broker)
@@ -299,35 +233,33 @@ static bool take_paths(struct job_fetch *fetch, const FileManifest *manifest)
 
 static bool fetch_granted(struct job_fetch *fetch)
 {
-    const JobInfo *job = fetch->job = fetch->transfer.grant->info;
-    const Assignment *proof = fetch->transfer.grant->job;
+    const FilesGrant *grant = fetch->transfer.grant;
+    struct output_source *source = &fetch->source;
+    struct job_outputs *out = fetch->out;
+    struct fetch_session *all = fetch->all;
 
-    if (proof && proof->request &&
-        !signed_job_open(fetch->all->client, &fetch->arena, proof, &fetch->signed_job,
-                         fetch->error))
+    if (!output_source_open(source, &fetch->arena, all, grant, &fetch->ref, fetch->error))
         return false;
-    fetch->attempt = fetch->transfer.grant->attempt;
-    fetch->out->written = "";
-    fetch->out->label =
-        job->in_array ? arena_printf(fetch->all->arena, "%" PRIu64 "_%u", job->group_id, job->index)
-                      : arena_printf(fetch->all->arena, "%" PRIu64, fetch->out->id);
+    fetch->allowed = output_source_allowed(source, all->arena);
+    out->wanted = all->paths.count || !source->job.spec
+                      ? all->paths
+                      : (struct patterns){fetch->allowed.all, source->job.spec->n_fetch};
+    out->written = "";
+    out->label = output_source_label(source, all->arena);
     /*
      * Ask even if no outputs are recorded: a node that was declared lost may have come back with
      * some.
      */
-    if (!fetch->attempt->record->has_outputs &&
+    if (!grant->attempt->record->has_outputs &&
         transfer_ask(&fetch->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, fetch->error).code !=
-            TRANSFER_DONE)
-        return handle_no_outputs(fetch);
-    if (fetch->attempt->record->state != job->record->state ||
-        fetch->attempt->record->serial != job->record->serial)
-        log_line("these are the files that attempt %u of job %" PRIu64 " left",
-                 fetch->attempt->record->attempts, job->id);
+            TRANSFER_DONE) {
+        out->in_place = output_source_directory(source, all->arena, fetch->error);
+        out->started_us = grant->info->record->started_us - all->client->clock_offset_us;
+        return out->in_place;
+    }
+    output_source_mention_attempt(source);
 
-    const FileManifest *manifest =
-        find_allowed(fetch)
-            ? output_wait_for_manifest(fetch->all, &fetch->transfer, 0, fetch->error)
-            : NULL;
+    const FileManifest *manifest = await_manifest(fetch, &fetch->transfer, NULL);
 
     return manifest && (fetch->all->paths.count
                             ? take_paths(fetch, manifest)

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
+#include "proto/files/sealed_chunks.h"
 #include "proto/files/upload.h"
 #include "tools/files/secrets.h"
 #include "tools/print/progress.h"
@@ -260,11 +261,13 @@ static bool refuse_for_size(const struct send_plan *plan, uint64_t quota_bytes, 
     return false;
 }
 
-static bool upload_all(struct send_plan *plan, struct transfer *transfer, blob salt,
+static bool upload_all(struct send_plan *plan, struct transfer *transfer, const struct keys *user,
                        FileManifest *manifest, struct error *error)
 {
     struct progress progress = progress_start("sending", plan->bytes);
-    struct upload *upload = upload_start(transfer, salt);
+    struct hash secret = chunk_secret_of_user(user);
+    struct upload *upload = upload_start(transfer, secret.bytes);
+    FileManifest clear = FILE_MANIFEST__INIT;
 
     transfer->progress = progress_show;
     transfer->progress_context = &progress;
@@ -273,6 +276,8 @@ static bool upload_all(struct send_plan *plan, struct transfer *transfer, blob s
                              error) &&
                 upload_finish(upload, plan->arena, manifest, error);
 
+    clear.index = manifest->index;
+    sent = sent && upload_commit(transfer, &clear, error);
     transfer->progress_context = NULL;
     progress_clear(&progress);
     upload_free(upload);
@@ -294,7 +299,7 @@ FileManifest *send_upload(struct send_plan *plan, const struct member *member, s
     bool sent = transfer_connect(&transfer, error) &&
                 (plan->bytes <= transfer.grant->quota_mib * MIB_BYTES ||
                  refuse_for_size(plan, transfer.grant->quota_mib * MIB_BYTES, error)) &&
-                upload_all(plan, &transfer, key_blob(member->keys.public), manifest, error);
+                upload_all(plan, &transfer, &member->keys, manifest, error);
 
     transfer_free(&transfer);
     return sent ? manifest : NULL;

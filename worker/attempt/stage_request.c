@@ -45,6 +45,8 @@ const StageRequest *stage_request_make(const struct worker *worker, struct arena
     request->n_groups = (size_t)job->account->group_count;
     request->umask = environment_umask(job);
     request->user_key = job->user->key;
+    request->job_key = job->key;
+    request->user = job->key.len ? assignment->user : NULL;
     request->manifest = context->manifest;
     request->directory = job->spec->directory.len ? job->spec->directory : context->directory;
     /*

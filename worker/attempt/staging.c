@@ -211,6 +211,17 @@ void staging_cancel_inputs(struct staging *staging, const AttemptId *id)
         stager_kill(stager);
 }
 
+static bool is_revoked(const struct worker *worker, struct arena *arena,
+                       const PathsRequest *request)
+{
+    const struct kept_site_policy *policy = &worker->verifier.site_policy;
+    struct identity user;
+
+    return kept_site_policy_revokes(policy, request->user_key) ||
+           (certificate_read(arena, request->user, &user, &(struct error){""}) &&
+            kept_site_policy_revokes(policy, user.issuer->key));
+}
+
 /* A request that comes while too many stagers run is dropped, since its client repeats it. */
 void staging_send_paths(struct worker *worker, const SendPaths *message)
 {
@@ -223,7 +234,7 @@ void staging_send_paths(struct worker *worker, const SendPaths *message)
             : NULL;
     struct error error;
 
-    if (!request || kept_site_policy_revokes(&worker->verifier.site_policy, request->user_key))
+    if (!request || is_revoked(worker, &arena, request))
         log_line("refused a request for files, since no valid key has signed it");
     else if (staging->epoll_fd && !find_stager(staging, STAGER_PATHS, message->id) &&
              count_stagers(staging, STAGER_PATHS) < MOST_UPLOADS &&

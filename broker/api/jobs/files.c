@@ -8,6 +8,7 @@
 #include "base/parse/units.h"
 #include "broker/api/handlers.h"
 #include "broker/api/job_access.h"
+#include "broker/db/members.h"
 #include "broker/db/submissions.h"
 #include "broker/service/files.h"
 #include "broker/service/job_info.h"
@@ -45,9 +46,20 @@ static int64_t time_left_us(const struct broker *broker, const JobRecord *attemp
     return attempt->ended_us + broker->config.keep_files_s * SECOND_US - broker->now_us;
 }
 
+/* A key that has replaced the job's signer proves itself to the node by knowing the job's key. */
+static bool may_ask_for_paths(struct broker *broker, const struct stored_submission *stored,
+                              const PathsRequest *request)
+{
+    const Principal *signer = submission_signer(broker->store, &broker->arena, stored),
+                    *user = member_by_id(broker->store, &broker->arena, stored->record->user_id);
+
+    return blob_equal(signer->claim->key, request->user_key) ||
+           (request->sealed.len && blob_equal(user->claim->key, request->user_key));
+}
+
 /*
  * Paths that are requested after the job's end go to a bucket of their own. Adds the request's hash
- * to the bucket's name, or returns false if the job's signer did not sign the request.
+ * to the bucket's name, or returns false if the job's user did not sign the request.
  */
 static bool use_bucket_of_paths(struct broker *broker, uint64_t job_id, const Signed *paths,
                                 struct bucket_id *bucket)
@@ -58,8 +70,7 @@ static bool use_bucket_of_paths(struct broker *broker, uint64_t job_id, const Si
     size_t len = strlen(bucket->name);
 
     if (!request || !submission_of_job(broker->store, &broker->arena, job_id, &stored) ||
-        !blob_equal(submission_signer(broker->store, &broker->arena, &stored)->claim->key,
-                    request->user_key))
+        !may_ask_for_paths(broker, &stored, request))
         return false;
     snprintf(bucket->name + len, sizeof(bucket->name) - len, "-%016" PRIx64,
              paths_request_digest(&broker->arena, request));

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -134,10 +135,11 @@ def test_chunks_that_are_not_the_signed_ones_never_reach_the_job(grid, apart):
     write(grid.work, {"code": b"echo mild" + noise(1000)})
     command = ["--send", "code", "--", "head", "-c", 9, "code"]
     job = apart.submit("--hold", *command)
-    chunk = next(path for path in (grid.broker.state / "files").glob("*/*")
-                 if path.is_file() and b"mild" in path.read_bytes())
+    chunk = max(filter(Path.is_file, grid.broker.state.glob("files/*/*")), key=os.path.getsize)
+    altered = bytearray(chunk.read_bytes())
+    altered[100] ^= 1
     chunk.chmod(0o600)
-    chunk.write_bytes(chunk.read_bytes().replace(b"mild", b"wild"))
+    chunk.write_bytes(altered)
     apart.run("release", job)
     assert "damaged, or not the ones that were sent" in apart.ended(job)["reason"]
     assert apart.run("run", *command).stdout == "echo mild"

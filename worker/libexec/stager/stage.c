@@ -86,7 +86,8 @@ void *stage_read_message(struct stage *stage, const char *path,
 bool stage_read_request(struct stage *stage, const char *path, struct error *error)
 {
     stage->request = stage_read_message(stage, path, &stage_request__descriptor, error);
-    return stage->request && stage->request->id && stage->request->user_key.len == KEY_BYTES;
+    return stage->request && stage->request->id && stage->request->user_key.len == KEY_BYTES &&
+           (!stage->request->job_key.len || stage->request->job_key.len == KEY_BYTES);
 }
 
 struct path stage_request_path(const struct stage *stage, const char *folder)

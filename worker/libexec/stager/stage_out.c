@@ -1,6 +1,7 @@
 /* The commands `out` and `paths`: uploads a job's outputs, and removes or keeps its copy. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/file.h>
 
@@ -9,6 +10,8 @@
 #include "base/text.h"
 #include "proto/files/copy_mark.h"
 #include "proto/files/paths_request.h"
+#include "proto/files/sealed_chunks.h"
+#include "proto/files/sealed_outputs.h"
 #include "proto/files/upload.h"
 #include "worker/libexec/stager/stager.h"
 
@@ -21,7 +24,7 @@ struct sending {
     struct transfer transfer;
     struct child packer;
     const PathsRequest *paths_request; /* NULL when the job's own outputs are sent */
-    const FileManifest *sealed;        /* what the broker has already, or NULL */
+    const FileManifest *committed;     /* what the broker has already, or NULL */
     bool is_whole;                     /* the broker has all of them */
     bool copy_is_kept;                 /* the manifest at the broker says that the copy is kept */
     struct error error;
@@ -92,10 +95,37 @@ static FileManifest empty_manifest(const struct sending *sending)
     return manifest;
 }
 
+/* Returns NULL if the job is not sealed, or if this node no longer knows of it. */
+static const uint8_t *job_key_of(const struct stage *stage)
+{
+    return stage->request && stage->request->job_key.len ? stage->request->job_key.data : NULL;
+}
+
+static bool commit(struct sending *sending, FileManifest *manifest)
+{
+    struct stage *stage = sending->stage;
+    Outputs outputs = OUTPUTS__INIT;
+
+    if (!job_key_of(stage))
+        return upload_commit(&sending->transfer, manifest, &sending->error);
+    outputs.id = stage->request->id;
+    outputs.request_id = stage->request->request_id;
+    outputs.position = stage->request->position;
+    outputs.paths_hash = sending->paths_request ? sending->paths_request->paths_hash : (blob){0};
+    outputs.manifest = manifest;
+
+    FileManifest clear = outputs_seal(&stage->arena, &outputs, job_key_of(stage), &sending->worker);
+
+    return upload_commit(&sending->transfer, &clear, &sending->error);
+}
+
 static bool send_archive(struct sending *sending)
 {
     struct stage *stage = sending->stage;
-    struct upload *upload = upload_start(&sending->transfer, stage->request->user_key);
+    const uint8_t *job_key = job_key_of(stage);
+    struct hash secret =
+        job_key ? chunk_secret_of_job(job_key, stage->request->position) : (struct hash){0};
+    struct upload *upload = upload_start(&sending->transfer, job_key ? secret.bytes : NULL);
     struct archive_sink sink = upload_sink(upload);
     uint8_t *piece = arena_alloc(&stage->arena, ARCHIVE_PIECE_BYTES);
     uint64_t quota_bytes = MAX(sending->transfer.grant->quota_mib * MIB_BYTES, 1), bytes = 0;
@@ -123,34 +153,34 @@ static bool send_archive(struct sending *sending)
         manifest.note =
             note_with_place(sending, arena_printf(&stage->arena, "to fit the quota of %s, %s",
                                                   format_bytes(quota_bytes).text, manifest.note));
-    sent = sent && upload_finish(upload, &stage->arena, &manifest, error);
+    sent = sent && upload_finish(upload, &stage->arena, &manifest, error) &&
+           commit(sending, &manifest);
     sending->is_whole = sent && !manifest.is_partial;
     sending->copy_is_kept = manifest.copy_is_kept;
     upload_free(upload);
     return sent;
 }
 
-/* Seals a manifest that has no files, and only this note. */
-static void seal_note(struct sending *sending, char *note)
+/* Commits a manifest that has no files, and only this note. */
+static void commit_note(struct sending *sending, char *note)
 {
     FileManifest manifest = empty_manifest(sending);
 
     manifest.is_partial = true;
     manifest.copy_is_kept = !sending->paths_request && sending->stage->request->copy.len;
     manifest.note = note;
-    transfer_ask(&sending->transfer, TRANSFER_COMMIT, NULL,
-                 codec_pack(&sending->stage->arena, &manifest), &sending->error);
+    commit(sending, &manifest);
 }
 
-static void seal_failure(struct sending *sending)
+static void commit_failure(struct sending *sending)
 {
     char *note = note_with_place(sending, sending->error.text);
 
     log_line("job %" PRIu64 ": cannot upload its outputs: %s", sending->ref.id, note);
     /* It reconnects, since replies to the failed upload would be mistaken for the note's. */
     connection_close(&sending->transfer.connection);
-    if (sending->paths_request || !sending->sealed || !sending->sealed->index.len)
-        seal_note(sending, note);
+    if (sending->paths_request || !sending->committed || !sending->committed->index.len)
+        commit_note(sending, note);
 }
 
 /* Sets `is_whole` if the broker already has all that this stager would send. */
@@ -158,21 +188,21 @@ static void check_broker(struct sending *sending)
 {
     struct transfer_reply reply =
         transfer_ask(&sending->transfer, TRANSFER_DESCRIBE, NULL, (blob){0}, &sending->error);
-    const FileManifest *sealed = sending->sealed =
+    const FileManifest *committed = sending->committed =
         reply.code == TRANSFER_DONE
             ? codec_unpack(&sending->stage->arena, &file_manifest__descriptor, reply.body)
             : NULL;
 
     /* Outputs that the broker has dropped are sent again only when their user asks. */
     sending->is_whole =
-        sealed && !sealed->is_partial && (sealed->index.len || !sending->paths_request);
-    sending->copy_is_kept = sealed && sealed->copy_is_kept;
+        committed && !committed->is_partial && (committed->index.len || !sending->paths_request);
+    sending->copy_is_kept = committed && committed->copy_is_kept;
 }
 
 static void send_missing(struct sending *sending)
 {
     if (!sending->is_whole && !send_archive(sending) && !sending->transfer.refused)
-        seal_failure(sending);
+        commit_failure(sending);
 }
 
 enum delivery {
@@ -240,24 +270,61 @@ void stage_retry(struct stage *stage)
         stage_discard(stage, KEPT_FOLDER);
 }
 
-/* Finds the copy of the requester's job, and locks it against eviction until this process ends. */
+/*
+ * Whether the request comes from the key that signed the job, or from a later key of its user. That
+ * must also have the job's key, which only an operator of the user's site can have passed on. The
+ * broker can make certificates for local login, so one of those cannot stand for an invited user.
+ */
+static bool is_from_user(struct stage *stage, const PathsRequest *paths_request)
+{
+    struct identity signer, asker;
+    struct error error;
+
+    return blob_equal(stage->request->user_key, paths_request->user_key) ||
+           (job_key_of(stage) &&
+            certificate_read(&stage->arena, stage->request->user, &signer, &error) &&
+            certificate_verify(&stage->arena, paths_request->user, &asker, &error) &&
+            identity_is_person(&asker) && blob_equal(asker.holder->key, paths_request->user_key) &&
+            blob_equal(asker.site->key, signer.site->key) &&
+            strcmp(asker.holder->name, signer.holder->name) == 0 &&
+            (!asker.is_local || signer.is_local));
+}
+
+/*
+ * Finds the copy of the requester's job, and locks it against eviction until this process ends. The
+ * stage's request then names the paths that were asked for.
+ */
 static bool find_copy(struct stage *stage, const PathsRequest *paths_request)
 {
     /* A request moves through the folders in this order, so a concurrent move cannot hide it. */
     static const char *const folders[] = {STAGES_FOLDER, KEPT_FOLDER, DELIVERED_FOLDER};
+    struct patterns paths;
     struct error error;
     size_t at = 0;
 
     while (at < ARRAY_LEN(folders) &&
            !stage_read_request(stage, stage_request_path(stage, folders[at]).text, &error))
         at++;
-    if (at == ARRAY_LEN(folders))
+    if (at == ARRAY_LEN(folders)) {
+        stage->request = NULL;
         return false;
-    if (!blob_equal(stage->request->user_key, paths_request->user_key))
+    }
+    if (!is_from_user(stage, paths_request))
         die("job %" PRIu64 ": refused to give its files to a key that did not sign the job",
             paths_request->job_id);
+    if (!paths_request_read(&stage->arena, paths_request, stage->request->job_key, &paths))
+        die("job %" PRIu64
+            ": refused a request for files that is malformed, or lacks the job's key",
+            paths_request->job_id);
+
+    ARENA_NEW(&stage->arena, StageRequest, request, *stage->request);
+
+    request->fetch = (blob *)paths.all;
+    request->n_fetch = paths.count;
+    request->n_logs = 0;
+    stage->request = request;
     copy_lock(stage, LOCK_SH);
-    return path_exists(blob_text(&stage->arena, stage->request->copy));
+    return path_exists(blob_text(&stage->arena, request->copy));
 }
 
 void stage_send_paths(struct stage *stage, const SendPaths *asked)
@@ -267,25 +334,18 @@ void stage_send_paths(struct stage *stage, const SendPaths *asked)
                    codec_unpack(&stage->arena, &paths_request__descriptor, asked->request->body)};
     bool is_there = find_copy(stage, sending.paths_request);
 
-    if (is_there) {
-        StageRequest *request = arena_copy(&stage->arena, stage->request, sizeof(*request));
-
-        request->fetch = sending.paths_request->paths;
-        request->n_fetch = sending.paths_request->n_paths;
-        request->n_logs = 0;
-        stage->request = request;
+    if (is_there)
         start_packer(&sending);
-    }
     if (connect_for(&sending, asked->id, asked->request, RETRY_TIMEOUT_US)) {
         check_broker(&sending);
         if (is_there)
             send_missing(&sending);
         else if (!sending.is_whole)
-            seal_note(&sending,
-                      arena_printf(&stage->arena,
-                                   "node %s no longer has the job's copy; the oldest copies go "
-                                   "when a node needs the room",
-                                   sending.worker.identity.holder->name));
+            commit_note(&sending,
+                        arena_printf(&stage->arena,
+                                     "node %s no longer has the job's copy; the oldest copies go "
+                                     "when a node needs the room",
+                                     sending.worker.identity.holder->name));
     }
     sending_free(&sending);
 }
