@@ -38,6 +38,9 @@ static const struct route_rule {
     [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site, "inviting a site"},
     [MESSAGE__BODY_SITE_POLICY] = {OPERATOR, handle_site_policy,
                                    "changing a site's loans or revoked keys"},
+    [MESSAGE__BODY_ANNOUNCE_MOVE] = {OPERATOR, handle_announce_move, "moving a site"},
+    [MESSAGE__BODY_ABSENT_MEMBERS] = {OPERATOR, handle_absent_members,
+                                      "listing the members who have not followed a move"},
     [MESSAGE__BODY_FIND_MEMBERS] = {OPERATOR, handle_find_members, "revoking a member"},
     [MESSAGE__BODY_REVOKE_SITE] = {FIRST_OPERATOR, handle_revoke_site, "revoking a site"},
     [MESSAGE__BODY_SET_LOCAL_LOGIN] = {FIRST_OPERATOR, handle_set_local_login,
@@ -162,7 +165,10 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         Refusal refusal = REFUSAL__INIT;
 
         refusal.text = (char *)session->deny_reason;
-        refusal.is_revoked = member_is_revoked(broker->store, &broker->arena, session->principal);
+        refusal.move_notice = member_departure(
+            site_load(broker->store, &broker->arena, session->principal->site), session->principal);
+        refusal.is_revoked = !refusal.move_notice &&
+                             member_is_revoked(broker->store, &broker->arena, session->principal);
         refuse_with(request, &refusal);
         return;
     }

@@ -17,6 +17,8 @@ void handle_join(const struct request *request);
 void handle_set_local_login(const struct request *request);
 void handle_find_members(const struct request *request);
 void handle_revoke_site(const struct request *request);
+void handle_announce_move(const struct request *request);
+void handle_absent_members(const struct request *request);
 void handle_hello(const struct request *request);
 void handle_heartbeat(const struct request *request);
 void handle_goodbye(const struct request *request);

@@ -4,7 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "proto/auth/keys.h"
+#include "proto/auth/move_notice.h"
 #include "proto/model/names.h"
 #include "store/broker_tables.h"
 
@@ -100,6 +100,11 @@ bool member_is_revoked(struct store *store, struct arena *arena, const Principal
            site_load(store, arena, member->site)->revoked;
 }
 
+MoveNotice *member_departure(const SiteRecord *site, const Principal *member)
+{
+    return member->status || member->site_generation < site->generation ? NULL : site->departure;
+}
+
 const char *member_deny_reason(struct store *store, struct arena *arena, const Principal *member)
 {
     const SiteRecord *site = site_load(store, arena, member->site);
@@ -110,6 +115,14 @@ const char *member_deny_reason(struct store *store, struct arena *arena, const P
         return "this key was replaced by a newer one; ask an operator for a new token";
     if (member->claim->role == ROLE__ROLE_SITE)
         return NULL;
+
+    const Move *move = move_notice_read(arena, member_departure(site, member));
+
+    if (move)
+        return arena_printf(arena,
+                            "site %s has moved to the grid at %s; gpool 0.2.0 and later follow it "
+                            "by themselves",
+                            member->site, move->to->address);
     if (site->revoked)
         return arena_printf(arena, "site %s was revoked from the grid", member->site);
     if (member->site_generation != site->generation)
@@ -150,6 +163,13 @@ SiteRecord *site_load(struct store *store, struct arena *arena, const char *name
         store_load(store, TABLE_SITES, key_of_text(name), arena, &site_record__descriptor);
 
     return site ? site : arena_copy(arena, &(SiteRecord)SITE_RECORD__INIT, sizeof(*site));
+}
+
+uint32_t site_move_count(struct arena *arena, const SiteRecord *site)
+{
+    const Move *move = move_notice_read(arena, site->arrival);
+
+    return move ? move->to->move_count : 0;
 }
 
 void site_save(struct store *store, const char *name, const SiteRecord *site)

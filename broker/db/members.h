@@ -35,6 +35,8 @@ bool member_is_stale(struct store *store, struct arena *arena, const Principal *
 bool member_name_is_open(struct store *store, struct arena *arena, const Principal *member);
 /* Returns whether the member or its whole site has been revoked. */
 bool member_is_revoked(struct store *store, struct arena *arena, const Principal *member);
+/* Returns the notice that the member must follow, or NULL unless its site has left the grid. */
+MoveNotice *member_departure(const SiteRecord *site, const Principal *member);
 /* Returns why the member may no longer connect, or NULL if it may. */
 const char *member_deny_reason(struct store *store, struct arena *arena, const Principal *member);
 
@@ -47,4 +49,6 @@ bool site_has_sealing_key(struct store *store, const char *name);
 bool sites_exist(struct store *store, char *const *names, size_t count, struct error *error);
 /* Returns an empty record if there is no such site. */
 SiteRecord *site_load(struct store *store, struct arena *arena, const char *name);
+/* Returns how many times the site had moved once it came here; see Grid. */
+uint32_t site_move_count(struct arena *arena, const SiteRecord *site);
 void site_save(struct store *store, const char *name, const SiteRecord *site);

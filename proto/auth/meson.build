@@ -1,6 +1,7 @@
 needs = [base_os, proto_model, sodium]
 proto_auth_lib = static_library('proto-auth',
   'certificate.c', 'delegation.c', 'job_request.c', 'keys.c', 'member.c', 'merkle.c',
+  'follow.c', 'move_notice.c',
   'sealed_job.c', 'sealed_submission.c',
   'sealing.c', 'site_policy.c', 'token.c',
   dependencies: needs, kwargs: folder_library)

@@ -106,10 +106,15 @@ bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *m
         file && file->newest && certificate_verify(&arena, file->newest->signer, &signer, error);
 
     if (sound && blob_equal(signer.site->key, member->identity.site->key)) {
-        sound = site_policy_verify(&arena, file->newest, signer.site->key,
-                                   member->membership->grid->broker_key, &signer, error);
+        blob broker_key = site_policy_read(&arena, file->newest)->broker_key;
+
+        sound =
+            site_policy_verify(&arena, file->newest, signer.site->key, broker_key, &signer, error);
         if (sound)
             keep(kept, file);
+        /* Loans end when the site moves. Its revocations and the policy's version still hold. */
+        if (!blob_equal(broker_key, member->membership->grid->broker_key))
+            kept->terms->n_loans = 0;
     }
     buffer_free(&bytes);
     arena_free(&arena);

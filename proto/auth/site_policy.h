@@ -36,6 +36,7 @@ struct kept_site_policy {
 
 /*
  * Loads the file. The policy is empty if there is no file, or if the site's key has since changed.
+ * A policy for a grid that the site has left lends nothing.
  */
 bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *member,
                            const char *folder, struct error *error);

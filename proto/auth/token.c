@@ -10,36 +10,64 @@
 #include "base/text.h"
 
 #define TOKEN_PREFIX "gpool1-"
+#define PURPOSE_TOKEN "gpool token"
 #define BASE64 sodium_base64_VARIANT_URLSAFE_NO_PADDING
 #define BLANKS " \t\r\n"
 enum {
     CHECK_BYTES = 4,
-    TOKEN_MOST_BYTES = 1024
+    TOKEN_MOST_BYTES = 1024,
+    PASTED_MOST_BYTES = 16 * 1024 /* the notice of a move holds a certificate */
 };
 
-static struct hash token_check(blob packed)
+char *pasted_text_format(struct arena *arena, const char *prefix, const char *purpose,
+                         const void *message)
 {
-    return hash_of("gpool token", packed);
-}
-
-char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
-                   blob site_key)
-{
-    Token token = TOKEN__INIT;
     struct buffer bytes = {0};
 
-    token.grid = (Grid *)grid;
-    token.invitation_seed = key_blob(invitation->seed);
-    token.site_key = site_key;
-    codec_append(&bytes, &token);
-    buffer_add(&bytes, token_check(blob_of(bytes.data, bytes.len)).bytes, CHECK_BYTES);
+    codec_append(&bytes, message);
+    buffer_add(&bytes, hash_of(purpose, blob_of(bytes.data, bytes.len)).bytes, CHECK_BYTES);
 
     size_t size = sodium_base64_encoded_len(bytes.len, BASE64);
     char *text = arena_alloc(arena, size);
 
     sodium_bin2base64(text, size, (uint8_t *)bytes.data, bytes.len, BASE64);
     buffer_free(&bytes);
-    return arena_printf(arena, TOKEN_PREFIX "%s", text);
+    return arena_printf(arena, "%s%s", prefix, text);
+}
+
+const char *pasted_text_after(const char *text, const char *prefix)
+{
+    text += strspn(text, BLANKS);
+    return text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+void *pasted_text_parse(struct arena *arena, const char *encoded, const char *purpose,
+                        const ProtobufCMessageDescriptor *type)
+{
+    uint8_t bytes[PASTED_MOST_BYTES];
+    size_t len = 0;
+
+    if (sodium_base642bin(bytes, sizeof(bytes), encoded, strlen(encoded), BLANKS, &len, NULL,
+                          BASE64) != 0 ||
+        len <= CHECK_BYTES)
+        return NULL;
+
+    blob packed = blob_of(bytes, len - CHECK_BYTES);
+
+    return memcmp(hash_of(purpose, packed).bytes, bytes + packed.len, CHECK_BYTES) == 0
+               ? codec_unpack(arena, type, packed)
+               : NULL;
+}
+
+char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
+                   blob site_key)
+{
+    Token token = TOKEN__INIT;
+
+    token.grid = (Grid *)grid;
+    token.invitation_seed = key_blob(invitation->seed);
+    token.site_key = site_key;
+    return pasted_text_format(arena, TOKEN_PREFIX, PURPOSE_TOKEN, &token);
 }
 
 const char *token_argument(struct arena *arena, const char *argument, struct error *error)
@@ -48,7 +76,7 @@ const char *token_argument(struct arena *arena, const char *argument, struct err
 
     if (strcmp(argument, "-") != 0)
         return argument;
-    if (!file_read_text("-", (size_t)4 * TOKEN_MOST_BYTES, &input, error))
+    if (!file_read_text("-", (size_t)2 * PASTED_MOST_BYTES, &input, error))
         return NULL;
     argument = arena_strdup(arena, buffer_text(&input));
     buffer_free(&input);
@@ -62,25 +90,16 @@ bool grid_is_well_formed(const Grid *grid)
 
 Token *token_parse(struct arena *arena, const char *text, struct error *error)
 {
-    uint8_t bytes[TOKEN_MOST_BYTES];
-    Token *token = NULL;
-    size_t len = 0;
+    const char *encoded = pasted_text_after(text, TOKEN_PREFIX);
 
-    text += strspn(text, BLANKS);
-    if (!text_starts_with(text, TOKEN_PREFIX)) {
+    if (!encoded) {
         error_set(error, "that is not a token: one starts with '" TOKEN_PREFIX
                          "', and an operator makes it with 'gpool admin invite'");
         return NULL;
     }
-    text += strlen(TOKEN_PREFIX);
-    if (sodium_base642bin(bytes, sizeof(bytes), text, strlen(text), BLANKS, &len, NULL, BASE64) ==
-            0 &&
-        len > CHECK_BYTES) {
-        blob packed = blob_of(bytes, len - CHECK_BYTES);
 
-        if (memcmp(token_check(packed).bytes, bytes + packed.len, CHECK_BYTES) == 0)
-            token = codec_unpack(arena, &token__descriptor, packed);
-    }
+    Token *token = pasted_text_parse(arena, encoded, PURPOSE_TOKEN, &token__descriptor);
+
     if (token && grid_is_well_formed(token->grid) && token->invitation_seed.len == KEY_BYTES &&
         (!token->site_key.len || token->site_key.len == KEY_BYTES))
         return token;

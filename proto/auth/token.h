@@ -12,6 +12,18 @@ enum {
     TOKEN_LIFETIME_S = 7 * 24 * 3600
 };
 
+/*
+ * A message as text that people can copy: a prefix, and then in base64 the packed message and the
+ * start of its hash for `purpose`, which shows whether the text is whole.
+ */
+char *pasted_text_format(struct arena *arena, const char *prefix, const char *purpose,
+                         const void *message);
+/* Returns what follows the prefix, or NULL if the text does not start with it. */
+const char *pasted_text_after(const char *text, const char *prefix);
+/* Takes what pasted_text_after has returned. Returns NULL if that is damaged. */
+void *pasted_text_parse(struct arena *arena, const char *encoded, const char *purpose,
+                        const ProtobufCMessageDescriptor *type);
+
 char *token_format(struct arena *arena, const Grid *grid, const struct keys *invitation,
                    blob site_key);
 /* Ignores the white space and line breaks that mail and chat add. Returns NULL on failure. */

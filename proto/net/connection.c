@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/os/address.h"
 #include "base/os/process.h"
+#include "proto/auth/follow.h"
 
 #define GREETING_TIMEOUT_US (5 * SECOND_US)
 /* The broker may be busy with a large submission for longer than a few fast heartbeats. */
@@ -61,6 +62,12 @@ static void fail_as_rejected(struct connection *connection, const char *cause)
     close_socket(connection, 0);
 }
 
+static void forget_notice(struct connection *connection)
+{
+    connection->move_notice = NULL;
+    arena_free(&connection->notice_arena);
+}
+
 void connection_say_goodbye(struct connection *connection)
 {
     connection_send(connection, EMPTY_MESSAGE(GOODBYE, goodbye));
@@ -88,6 +95,7 @@ void connection_free(struct connection *connection)
     while (connection->context && zmq_ctx_term(connection->context) != 0 && errno == EINTR)
         continue;
     connection->context = NULL;
+    forget_notice(connection);
 }
 
 static bool open_sockets(struct connection *connection, const struct address *numeric)
@@ -132,6 +140,7 @@ void connection_dial(struct connection *connection)
 
     close_socket(connection, 0);
     connection->rejected = false;
+    forget_notice(connection);
     if (!address_parse(connection->grid->address, &address, &error) ||
         !address_resolve(&address, connection->dials++, &numeric, &error)) {
         connection_break(connection, error.text);
@@ -266,6 +275,39 @@ static Batch *accept_bulk(struct connection *connection, blob frame)
     return &none;
 }
 
+static void keep_notice_if_new(struct connection *connection, const MoveNotice *notice)
+{
+    if (move_is_new_to(connection->grid, notice))
+        connection->move_notice = codec_clone(&connection->notice_arena, notice);
+}
+
+/* Takes the broker's answer to the hello. Returns whether the connection is up. */
+static bool accept_greeting(struct connection *connection, const Batch *batch)
+{
+    const Message *answer = batch->n_messages ? batch->messages[0] : NULL;
+    struct error cause;
+
+    if (answer && answer->body_case == MESSAGE__BODY_REFUSAL) {
+        error_set(&cause, "refuses: %s", answer->refusal->text);
+        connection->is_revoked = answer->refusal->is_revoked;
+        keep_notice_if_new(connection, answer->refusal->move_notice);
+        fail_as_rejected(connection, cause.text);
+        return false;
+    }
+    if (!answer || answer->body_case != MESSAGE__BODY_WELCOME) {
+        connection_break(connection, "it did not answer the hello");
+        return false;
+    }
+    keep_notice_if_new(connection, answer->welcome->move_notice);
+    if (connection->move_notice) {
+        fail_as_rejected(connection, "says that the site has left it and come back");
+        return false;
+    }
+    connection->heartbeat_us = MAX(answer->welcome->heartbeat_ms, 100) * MILLISECOND_US;
+    connection->state = CONNECTION_UP;
+    return true;
+}
+
 static Batch *accept_frame(struct connection *connection, struct arena *arena, blob frame)
 {
     if (connection->take_bulk && connection->state == CONNECTION_UP && frame_is_bulk(frame))
@@ -281,20 +323,8 @@ static Batch *accept_frame(struct connection *connection, struct arena *arena, b
         connection_break(connection, "it closed the session");
     } else if (!batch) {
         connection_break(connection, error.text);
-    } else if (connection->state == CONNECTION_GREETING) {
-        if (batch->n_messages && batch->messages[0]->body_case == MESSAGE__BODY_REFUSAL) {
-            error_set(&error, "refuses: %s", batch->messages[0]->refusal->text);
-            connection->is_revoked = batch->messages[0]->refusal->is_revoked;
-            fail_as_rejected(connection, error.text);
-            return NULL;
-        }
-        if (!batch->n_messages || batch->messages[0]->body_case != MESSAGE__BODY_WELCOME) {
-            connection_break(connection, "it did not answer the hello");
-            return NULL;
-        }
-        connection->heartbeat_us =
-            MAX(batch->messages[0]->welcome->heartbeat_ms, 100) * MILLISECOND_US;
-        connection->state = CONNECTION_UP;
+    } else if (connection->state == CONNECTION_GREETING && !accept_greeting(connection, batch)) {
+        return NULL;
     }
     connection->received_us = clock_steady_us();
     return batch;

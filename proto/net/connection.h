@@ -37,6 +37,12 @@ struct connection {
     struct error failure; /* why the connection is down */
     bool is_revoked;      /* the broker's Refusal said so; the caller clears this */
     bool rejected; /* the broker refused this key or version, so dialling again will not help */
+    /*
+     * The notice, not yet verified, if the broker has said that the site is not where `grid` has
+     * it. The connection is then down and `rejected`. The notice lasts until the next dial.
+     */
+    const MoveNotice *move_notice;
+    struct arena notice_arena;
     bool has_sent_goodbye;
     bool has_received_goodbye; /* it can arrive in the same batch as a reply */
     /* Receives bulk frames. Set it once the connection carries files or a tunnel. */

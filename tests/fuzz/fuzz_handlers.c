@@ -128,6 +128,12 @@ static void seed_messages_about_sites(struct arena *arena, JobRef *ref)
                   MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &tunnel_reply));
     seed_messages(arena, MESSAGE_OF(SITE_POLICY, site_policy, &site_policy),
                   EMPTY_MESSAGE(LIST_SITES, list_sites));
+
+    MoveNotice notice = {PROTOBUF_C_MESSAGE_INIT(&move_notice__descriptor), site_policy.site_policy,
+                         site_policy.signer};
+
+    seed_messages(arena, MESSAGE_OF(ANNOUNCE_MOVE, announce_move, &notice),
+                  MESSAGE_OF(ABSENT_MEMBERS, absent_members, &(AbsentMembers)ABSENT_MEMBERS__INIT));
 }
 
 static void seed_messages_about_job_credentials(struct arena *arena, JobRef *ref)

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/os/process.h"
+#include "proto/auth/follow.h"
 #include "proto/auth/token.h"
 #include "proto/net/join.h"
 #include "tools/client/job_greeting.h"
@@ -151,11 +152,39 @@ static bool present_ticket(struct client *client, struct arena *arena)
     return connection->state == CONNECTION_UP;
 }
 
+/* A folder that cannot be written does not stop the command; the next one follows again. */
+static bool follow_move(struct client *client, struct error *error)
+{
+    struct member *member = &client->member;
+    struct path folder = member_user_folder();
+    bool was_connected = client->public_address != NULL;
+
+    if (!member_take_move(member, folder.text, client->connection.move_notice, error))
+        return FAIL(error, "the broker at %s says that your site has moved, but %s",
+                    client->connection.grid->address, error->text);
+    if (!member_save_move(member, folder.text, error) && !client->is_quiet)
+        log_line("warning: the new broker's address is not saved: %s", error->text);
+    client->public_address = NULL;
+    error_set(error, "your site has moved to the grid at %s, as site %s",
+              member->membership->grid->address, member->identity.site->name);
+    if (was_connected)
+        return FAIL(error, "%s, where jobs have other ids; run the command again", error->text);
+    if (!client->is_quiet)
+        log_line("%s", error->text);
+    return true;
+}
+
 bool client_connect(struct client *client, struct error *error)
 {
     struct arena arena = {0};
-    const Welcome *welcome = connection_connect(&client->connection, &arena);
+    const Welcome *welcome;
 
+    while (!(welcome = connection_connect(&client->connection, &arena)) &&
+           client->connection.move_notice && !client->stays && !client->credential) {
+        arena_free(&arena);
+        if (!follow_move(client, error))
+            return false;
+    }
     if (welcome && client->credential && !present_ticket(client, &arena))
         welcome = NULL;
     if (welcome && !client->public_address) {

@@ -22,6 +22,8 @@ struct client {
     bool patient;               /* wait minutes, not seconds, for a broker that is down */
     bool is_quiet;              /* do not say so while waiting for the broker */
     int interrupt_fd;           /* client_ask gives up once this is readable; -1 for none */
+    /* Do not follow the site if it has moved. The notice is then left in `connection`. */
+    bool stays;
     bool interrupted, has_asked_ahead;
     /* The process ends after its next request, so the goodbye is sent along with that request. */
     bool asks_last;
@@ -49,6 +51,10 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
 const Claim *client_site(const struct client *client);
 /* The user's name in full, as NAME@SITE. */
 char *client_own_name(const struct client *client, struct arena *arena);
+/*
+ * If the site has moved to another grid, this follows it, and changes `member`. A client that has
+ * been connected before then fails once, since the job ids that it holds are the former grid's.
+ */
 bool client_connect(struct client *client, struct error *error);
 void client_close(struct client *client);
 /* Sleeps, and returns false if `interrupt_fd` became readable. */

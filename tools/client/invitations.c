@@ -34,6 +34,7 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
                     MESSAGE__BODY_DONE, error))
         return NULL;
     grid.address = (char *)client->public_address;
+    grid.move_count = is_site ? 0 : grid.move_count;
     return token_format(arena, &grid, &keys, is_site ? (blob){0} : self->identity.site->key);
 }
 

@@ -58,7 +58,7 @@ SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const 
         error_set(error, "that is for operators only");
     } else if (keep_site_policy(client, own ? own->record->site_policy : NULL, &kept, error)) {
         const KeptSitePolicy *file = codec_clone(arena, kept.file);
-        const SitePolicy *newest = site_policy_read(arena, file->newest);
+        const SitePolicy *newest = codec_clone(arena, kept.terms);
 
         draft = arena_copy(arena, newest, sizeof(*newest));
         draft->loans = ARENA_ARRAY(arena, Loan *, newest->n_loans + 1);

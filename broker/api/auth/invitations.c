@@ -11,11 +11,13 @@
 void invitation_save(struct broker *broker, const char *site, Claim *claim,
                      Certificate *certificate)
 {
+    const SiteRecord *record = site_load(broker->store, &broker->arena, site);
     Principal principal = PRINCIPAL__INIT;
 
     principal.claim = claim;
     principal.site = (char *)site;
-    principal.site_generation = site_load(broker->store, &broker->arena, site)->generation;
+    principal.site_generation = record->generation;
+    principal.move_count = site_move_count(&broker->arena, record);
     principal.certificate = certificate;
     member_save(broker->store, &principal);
 }

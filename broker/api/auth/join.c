@@ -119,6 +119,7 @@ static void found_site(struct broker *broker, const struct joiner *joiner)
     site->generation += replaces;
     site->revoked = false;
     site->site_policy = NULL;
+    site->arrival = site->departure = NULL;
     site_save(broker->store, name, site);
     if (replaces)
         revocation_after_new_site_key(broker, name);
@@ -144,6 +145,7 @@ static void add_member(struct broker *broker, const struct joiner *joiner)
 
     member.id = keeps_id ? holder->id : ++broker->counters.last_member_id;
     member.site_generation = site->generation;
+    member.move_count = site_move_count(&broker->arena, site);
     if (site->is_invited)
         member.full_name = arena_printf(&broker->arena, "%s@%s", member.claim->name, member.site);
     if (holder && !joiner->same_key && !holder->status) {

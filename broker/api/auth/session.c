@@ -6,6 +6,23 @@
 #include "broker/service/job_credentials.h"
 #include "broker/service/nodes.h"
 
+/* Returns the notice of the move that brought the peer's site here, and notes that it has come. */
+static MoveNotice *greet_after_move(const struct request *request, const SiteRecord *site)
+{
+    struct store *store = request->broker->store;
+    const Principal *peer = request->session->principal;
+    uint32_t move_count = site_move_count(request->arena, site);
+
+    if (peer->id && peer->move_count < move_count) {
+        Principal *stored =
+            member_by_transport_key(store, request->arena, peer->claim->transport_key.data);
+
+        stored->move_count = move_count;
+        member_save(store, stored);
+    }
+    return peer->claim->role == ROLE__ROLE_SITE ? NULL : site->arrival;
+}
+
 void handle_hello(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -18,8 +35,11 @@ void handle_hello(const struct request *request)
                MEMBER_MOST_CONNECTIONS);
         return;
     }
-    welcome.keep_s = broker->config.keep_s;
 
+    const SiteRecord *site = site_load(broker->store, request->arena, peer->site);
+
+    welcome.keep_s = broker->config.keep_s;
+    welcome.move_notice = greet_after_move(request, site);
     if (nodes_must_reconcile(broker, peer))
         welcome.reconcile_from_id = broker->restore.oldest_job_id;
     welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
@@ -30,7 +50,7 @@ void handle_hello(const struct request *request)
             member_by_transport_key(broker->store, request->arena, session->route.transport_key)
                 ->certificate;
     else if (peer->claim->role == ROLE__ROLE_WORKER)
-        welcome.site_policy = site_load(broker->store, request->arena, peer->site)->site_policy;
+        welcome.site_policy = site->site_policy;
     reply(request, MESSAGE_OF(WELCOME, welcome, &welcome));
 }
 
