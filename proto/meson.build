@@ -1,6 +1,7 @@
 schema_files = []
 schema_outputs = []
-foreach name : ['identity', 'job', 'launch', 'probe', 'records', 'sealing', 'wire']
+foreach name : ['export', 'identity', 'job', 'launch', 'move', 'probe', 'records', 'sealing',
+                'wire']
   schema_files += files(name + '.proto')
   schema_outputs += [name + '.pb-c.h', name + '.pb-c.c']
 endforeach

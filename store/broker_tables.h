@@ -9,6 +9,12 @@ enum broker_table {
     TABLE_PRINCIPALS,      /* transport key -> Principal */
     TABLE_MEMBERS,         /* member id -> transport key */
     TABLE_NAMES,           /* "user" or "node", site, name -> transport key */
+    TABLE_CLOSURES,        /* site -> Closure, once it has begun to move away */
+    TABLE_ARRIVALS,        /* site -> Arrival, once it has begun to move here */
+    TABLE_STAGED_SITES,    /* site -> StagedSite */
+    TABLE_STAGED_PAGES,    /* site, number -> SitePage */
+    TABLE_FORMER_USAGE,    /* site, number -> FormerUsage */
+    TABLE_FORMER_DEBTS,    /* site, number -> LedgerPage */
     TABLE_NODES,           /* member id -> Inventory without its GPUs */
     TABLE_GPUS_BY_TYPE,    /* "gpu", model, nominal MiB, node id, index -> Gpu */
     TABLE_GPUS_BY_NODE,    /* site, node id, index -> Gpu */

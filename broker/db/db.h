@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "proto/export.pb-c.h"
 #include "proto/records.pb-c.h"
 #include "proto/wire.pb-c.h"
 #include "store/broker_tables.h"
