@@ -12,6 +12,7 @@
 #include "broker/service/files.h"
 #include "broker/service/hooks.h"
 #include "broker/service/loans.h"
+#include "broker/service/site_rules.h"
 #include "proto/auth/certificate.h"
 #include "store/discovery.h"
 
@@ -234,6 +235,7 @@ void broker_recover(struct broker *broker)
     core_restore_epoch(broker->core, broker->restore.epoch, broker->restore.first_job_id);
     if (broker->restore.holds_jobs)
         core_hold_restored_jobs(broker->core);
+    site_rules_open(broker);
     recover_table(broker, TABLE_NODES, recover_node);
     loans_apply(broker);
     recover_table(broker, TABLE_USER_RECORDS, recover_user);
@@ -253,5 +255,6 @@ void broker_free(struct broker *broker)
     hooks_free(&broker->hooks);
     sessions_free(&broker->sessions);
     core_destroy(broker->core);
+    site_rules_close(broker);
     arena_free(&broker->arena);
 }

@@ -41,6 +41,7 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_REQUEUES] = "requeues",
     [TABLE_HOOK_EVENTS] = "hook_events",
     [TABLE_SEALING_KEYS] = "sealing_keys",
+    [TABLE_SITE_RULES] = "site_rules",
 };
 
 const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

@@ -40,6 +40,7 @@ enum broker_table {
     TABLE_REQUEUES,        /* job id -> its latest Requeue */
     TABLE_HOOK_EVENTS,     /* number -> HookCall; kept until the hook has run */
     TABLE_SEALING_KEYS,    /* site -> SealingKeyRecord */
+    TABLE_SITE_RULES,      /* site -> SiteRules */
     BROKER_TABLE_COUNT,
 };
 

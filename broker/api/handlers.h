@@ -62,6 +62,7 @@ void handle_credit(const struct request *request);
 void handle_read_ledger(const struct request *request);
 void handle_list_reservations(const struct request *request);
 void handle_reserve(const struct request *request);
+void handle_load_rules(const struct request *request);
 void handle_reload(const struct request *request);
 void handle_read_rules(const struct request *request);
 void handle_ask_quote(const struct request *request);

@@ -7,10 +7,6 @@
 #include "base/os/files.h"
 #include "base/text.h"
 
-enum {
-    FILE_MOST_BYTES = 1024 * 1024
-};
-
 char *setting_bare(char *text)
 {
     static const char *const quotes[] = {"\"", "'", "\u201c", "\u201d", "\u2018", "\u2019"};
@@ -160,17 +156,22 @@ static int read_all_lines(struct reading *reading)
     return MAX(bad_line, 1);
 }
 
-bool ini_file_read(const char *path, struct ini_reader reader, struct error *error)
+bool ini_text_read(const char *name, const char *text, struct ini_reader reader,
+                   struct error *error)
 {
-    struct buffer text = {0};
-
-    if (!file_read_text(path, FILE_MOST_BYTES, &text, error))
-        return false;
-
-    struct reading reading = {reader, buffer_text(&text), .error = error};
+    struct reading reading = {reader, text, .error = error};
     int bad_line = read_all_lines(&reading);
 
     VEC_FREE(reading.keys);
+    return !bad_line || FAIL(error, "%s, line %d: %s", name, bad_line, error->text);
+}
+
+bool ini_file_read(const char *path, struct ini_reader reader, struct error *error)
+{
+    struct buffer text = {0};
+    bool is_read = file_read_text(path, INI_FILE_MOST_BYTES, &text, error) &&
+                   ini_text_read(path, buffer_text(&text), reader, error);
+
     buffer_free(&text);
-    return !bad_line || FAIL(error, "%s, line %d: %s", path, bad_line, error->text);
+    return is_read;
 }

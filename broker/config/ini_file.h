@@ -3,6 +3,10 @@
 
 #include "base/error.h"
 
+enum {
+    INI_FILE_MOST_BYTES = 1024 * 1024
+};
+
 struct ini_reader {
     void *context;
     /* `heading` is the text between the brackets. The function may modify it. */
@@ -15,5 +19,8 @@ struct ini_reader {
 };
 
 bool ini_file_read(const char *path, struct ini_reader reader, struct error *error);
+/* `name` stands for the text in an error. */
+bool ini_text_read(const char *name, const char *text, struct ini_reader reader,
+                   struct error *error);
 /* Removes all quotes and the surrounding blanks from the text, in place. */
 char *setting_bare(char *text);

@@ -1,12 +1,7 @@
-/* The sections and keys of the rules file, and the field that each key sets. */
+/* Reads the headings and the settings of a rules file into a struct config. */
 #pragma once
 
-#include "broker/config/config.h"
-
-struct section {
-    const struct section_kind *kind; /* NULL before the first heading */
-    size_t index;                    /* its place among the sections of its kind */
-};
+#include "broker/config/keys.h"
 
 /* `heading` is the text between the brackets. The function may modify it. */
 bool section_open(struct config *config, char *heading, struct section *section,

@@ -1,9 +1,11 @@
 #include "broker/config/values.h"
 
 #include <ctype.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/lists.h"
+#include "broker/config/value_texts.h"
 #include "broker/core/query.h"
 #include "proto/model/cost.h"
 
@@ -31,19 +33,19 @@ static bool means_none(const char *text)
     return list_has("never forever none unlimited off", text);
 }
 
-bool read_period(struct value value, struct error *error)
+static bool read_period(struct value value, struct error *error)
 {
     *(uint32_t *)value.field = 0;
     return means_none(value.text) || parse_duration_s(unspaced(value), value.field, error);
 }
 
-bool read_time(struct value value, struct error *error)
+static bool read_time(struct value value, struct error *error)
 {
     return read_period(value, error) &&
            (*(uint32_t *)value.field || FAIL(error, "write a time above zero"));
 }
 
-bool read_period_us(struct value value, struct error *error)
+static bool read_period_us(struct value value, struct error *error)
 {
     uint32_t seconds;
     bool valid = read_period((struct value){value.arena, value.text, &seconds}, error);
@@ -52,7 +54,7 @@ bool read_period_us(struct value value, struct error *error)
     return valid;
 }
 
-bool read_heartbeat(struct value value, struct error *error)
+static bool read_heartbeat(struct value value, struct error *error)
 {
     const int64_t *span_us = value.field;
 
@@ -61,7 +63,7 @@ bool read_heartbeat(struct value value, struct error *error)
             FAIL(error, "write from 1s to 10m"));
 }
 
-bool read_count(struct value value, struct error *error)
+static bool read_count(struct value value, struct error *error)
 {
     return parse_count(value.text, 0, MOST_COUNT, value.field, error);
 }
@@ -70,24 +72,24 @@ bool read_count(struct value value, struct error *error)
  * The field holds 0 for no limit. The file may not say 0, since a reader would take that to mean
  * that nothing is allowed.
  */
-bool read_limit(struct value value, struct error *error)
+static bool read_limit(struct value value, struct error *error)
 {
     *(uint32_t *)value.field = 0;
     return means_none(value.text) || parse_count(value.text, 1, MOST_COUNT, value.field, error) ||
            FAIL(error, "%s, or 'none'", error->text);
 }
 
-bool read_level(struct value value, struct error *error)
+static bool read_level(struct value value, struct error *error)
 {
     return parse_count(value.text, 0, MOST_LEVEL, value.field, error);
 }
 
-bool read_size(struct value value, struct error *error)
+static bool read_size(struct value value, struct error *error)
 {
     return parse_size_mib(unspaced(value), value.field, error);
 }
 
-bool read_price(struct value value, struct error *error)
+static bool read_price(struct value value, struct error *error)
 {
     const int64_t *price = value.field;
 
@@ -96,7 +98,7 @@ bool read_price(struct value value, struct error *error)
             FAIL(error, "write a price from 0 to a million"));
 }
 
-bool read_hundredths(struct value value, struct error *error)
+static bool read_hundredths(struct value value, struct error *error)
 {
     int64_t millionths;
 
@@ -107,42 +109,62 @@ bool read_hundredths(struct value value, struct error *error)
     return true;
 }
 
-bool read_command(struct value value, struct error *error)
+static bool read_command(struct value value, struct error *error)
 {
     *(const char **)value.field =
         means_none(value.text) ? NULL : arena_strdup(value.arena, value.text);
     return *value.text || FAIL(error, "write a command, or 'none'");
 }
 
-bool read_text(struct value value, struct error *error)
+static bool read_text(struct value value, struct error *error)
 {
     *(const char **)value.field = arena_strdup(value.arena, value.text);
     return text_fits(value.text, GPU_MODEL_MAX_BYTES) ||
            FAIL(error, "write text of up to %d bytes", GPU_MODEL_MAX_BYTES);
 }
 
-bool read_currency(struct value value, struct error *error)
+static bool read_default_qos(struct value value, struct error *error)
+{
+    value.field = &((struct rules *)value.field)->default_qos;
+    return read_text(value, error);
+}
+
+static bool read_currency(struct value value, struct error *error)
 {
     value.text = means_none(value.text) ? "" : value.text;
     return read_text(value, error);
 }
 
+/* A list has room up to the next power of two, so that one of many lines is seldom copied. */
+static size_t room_for(size_t len)
+{
+    size_t room = 1;
+
+    while (room <= len)
+        room *= 2;
+    return room;
+}
+
 /* Repeating a key adds to its list, so that a long list can take several lines. */
 static void append(struct value value)
 {
-    const char **list = value.field;
+    char **list = value.field;
+    const char *separator = **list ? ", " : "";
+    size_t len = strlen(*list), room = room_for(len + strlen(separator) + strlen(value.text));
 
-    *list = arena_printf(value.arena, "%s%s%s", *list, **list ? ", " : "", value.text);
+    if (!len || room > room_for(len))
+        *list = memcpy(arena_alloc(value.arena, room), *list, len);
+    snprintf(*list + len, room - len, "%s%s", separator, value.text);
 }
 
-bool read_models(struct value value, struct error *error)
+static bool read_models(struct value value, struct error *error)
 {
     append(value);
     return text_fits(*(const char **)value.field, GPU_MODEL_MAX_BYTES) ||
            FAIL(error, "write models in up to %d bytes", GPU_MODEL_MAX_BYTES);
 }
 
-bool read_names(struct value value, struct error *error)
+static bool read_names(struct value value, struct error *error)
 {
     const char *rest = value.text;
 
@@ -153,7 +175,7 @@ bool read_names(struct value value, struct error *error)
     return *value.text || FAIL(error, "write names, with commas");
 }
 
-bool read_nodes(struct value value, struct error *error)
+static bool read_nodes(struct value value, struct error *error)
 {
     append(value);
     return *value.text ? node_list_validate(value.text, error)
@@ -172,7 +194,7 @@ static int choose(const char *text, const char *words, const char *advice, struc
     return -1;
 }
 
-bool read_switch(struct value value, struct error *error)
+static bool read_switch(struct value value, struct error *error)
 {
     int place = choose(value.text, "no yes false true off on", "yes or no", error);
 
@@ -180,7 +202,7 @@ bool read_switch(struct value value, struct error *error)
     return place >= 0;
 }
 
-bool read_ties(struct value value, struct error *error)
+static bool read_ties(struct value value, struct error *error)
 {
     int place = choose(value.text, "turn submission", "turn or submission", error);
 
@@ -188,7 +210,7 @@ bool read_ties(struct value value, struct error *error)
     return place >= 0;
 }
 
-bool read_backfill(struct value value, struct error *error)
+static bool read_backfill(struct value value, struct error *error)
 {
     int place = choose(value.text, "off easy predictive", "easy, predictive or off", error);
 
@@ -196,14 +218,36 @@ bool read_backfill(struct value value, struct error *error)
     return place >= 0;
 }
 
-bool read_placement(struct value value, struct error *error)
+static bool read_placement(struct value value, struct error *error)
 {
     return rules_set_placement(value.field, value.text) ||
            choose(value.text, "", rules_placement_names(), error) >= 0;
 }
 
-bool read_policy(struct value value, struct error *error)
+static bool read_policy(struct value value, struct error *error)
 {
     return rules_set_policy(value.field, value.text) ||
            choose(value.text, "", rules_policy_names(), error) >= 0;
 }
+
+const struct value_type backfill_value = {read_backfill, write_backfill},
+                        command_value = {read_command, write_text},
+                        count_value = {read_count, write_count},
+                        currency_value = {read_currency, write_text},
+                        default_qos_value = {read_default_qos, write_default_qos},
+                        heartbeat_value = {read_heartbeat, write_period_us},
+                        hundredths_value = {read_hundredths, write_hundredths},
+                        level_value = {read_level, write_count},
+                        limit_value = {read_limit, write_limit},
+                        models_value = {read_models, write_list},
+                        names_value = {read_names, write_list, .has_names = true},
+                        nodes_value = {read_nodes, write_list, .has_names = true},
+                        period_value = {read_period, write_period},
+                        period_us_value = {read_period_us, write_period_us},
+                        placement_value = {read_placement, write_placement},
+                        policy_value = {read_policy, write_policy},
+                        price_value = {read_price, write_price},
+                        size_value = {read_size, write_size},
+                        switch_value = {read_switch, write_switch},
+                        ties_value = {read_ties, write_ties},
+                        time_value = {read_time, write_period};

@@ -1,5 +1,5 @@
 /*
- * Parsers for the kinds of value in the rules file. Each writes to a field of the type it expects.
+ * The kinds of value in the rules file. Each is read into a field of the type that it expects.
  */
 #pragma once
 
@@ -12,13 +12,19 @@ struct value {
     void *field;
 };
 
-typedef bool value_reader(struct value value, struct error *error);
+struct value_type {
+    bool (*read)(struct value value, struct error *error);
+    /* Returns the field as a text that `read` turns into the same value, unless it was never set.
+     */
+    const char *(*write)(struct arena *arena, const void *field);
+    bool has_names; /* it is a list of users, groups or nodes */
+};
 
 /*
  * A "period" is a duration or a word such as "never", which gives 0. A "time" must be above 0. For
- * read_policy and read_placement, the field is the whole struct rules.
+ * the policy, the placement and the default QoS, the field is the whole struct rules.
  */
-value_reader read_backfill, read_command, read_count, read_currency, read_heartbeat,
-    read_hundredths, read_level, read_limit, read_models, read_names, read_nodes, read_period,
-    read_period_us, read_placement, read_policy, read_price, read_size, read_switch, read_text,
-    read_ties, read_time;
+extern const struct value_type backfill_value, command_value, count_value, currency_value,
+    default_qos_value, heartbeat_value, hundredths_value, level_value, limit_value, models_value,
+    names_value, nodes_value, period_value, period_us_value, placement_value, policy_value,
+    price_value, size_value, switch_value, ties_value, time_value;

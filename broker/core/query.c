@@ -97,6 +97,11 @@ const char *rules_policy_name(const struct rules *rules)
     return rules->policy->name;
 }
 
+const char *rules_placement_name(const struct rules *rules)
+{
+    return rules->placement->name;
+}
+
 const char *rules_policy_order(const struct rules *rules)
 {
     return rules->policy->order;

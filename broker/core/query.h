@@ -44,6 +44,7 @@ bool rules_set_placement(struct rules *rules, const char *name);
 const char *rules_policy_names(void);
 const char *rules_placement_names(void);
 const char *rules_policy_name(const struct rules *rules);
+const char *rules_placement_name(const struct rules *rules);
 /* Returns words to follow "The queue is ordered by". */
 const char *rules_policy_order(const struct rules *rules);
 

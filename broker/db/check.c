@@ -73,6 +73,7 @@ static const struct {
     [TABLE_RUN_TIMES] = {&run_times__descriptor, REPAIR_DROP, "the run times of member "},
     [TABLE_REQUEUES] = {&requeue__descriptor, REPAIR_DROP, "the request to requeue job "},
     [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, REPAIR_DROP, "the hook's event "},
+    [TABLE_SITE_RULES] = {&site_rules__descriptor, REPAIR_NONE, "a site's rules"},
 };
 
 static const char *const repair_texts[] = {

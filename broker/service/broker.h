@@ -21,12 +21,14 @@
 struct backup;
 struct filestore;
 struct search_thread;
+struct site_rules;
 
 struct broker {
     struct keys keys;
     struct keys job_connection_keys; /* read them with job_credentials_connection_keys */
     bool has_job_connection_keys;
-    struct config config;
+    struct config config; /* the first site's rules, and the settings that are in force */
+    struct site_rules *site_rules;
     const char *config_path; /* NULL if the broker has no rules file */
     const char *address;     /* the address that other machines connect to */
 

@@ -47,6 +47,19 @@ static void seed_messages(struct arena *arena, const Message *first, const Messa
     seed_bytes(codec_pack(arena, &batch));
 }
 
+static void seed_rules(struct arena *arena)
+{
+    RulesFile file = RULES_FILE__INIT;
+    RulesQuery query = RULES_QUERY__INIT;
+
+    file.text =
+        blob_of_text("[partition a100]\nnodes = n[1-2]@home\nprice = 2\n[qos normal]\n"
+                     "users = lab\n[group lab]\nmembers = a, b@c\n[alias feature]\nx = n1\n");
+    query.with_text = query.with_other_sites = true;
+    seed_messages(arena, MESSAGE_OF(LOAD_RULES, load_rules, &file),
+                  MESSAGE_OF(READ_RULES, read_rules, &query));
+}
+
 static void seed_a_workers_messages(struct arena *arena)
 {
     JobRecord record = {PROTOBUF_C_MESSAGE_INIT(&job_record__descriptor),
@@ -162,6 +175,7 @@ void fuzz_seeds(struct arena *arena)
     LogQuery log = {PROTOBUF_C_MESSAGE_INIT(&log_query__descriptor), &ref, 1, &(uint64_t){7}};
 
     seed_a_workers_messages(arena);
+    seed_rules(arena);
     seed_messages_about_rules(arena, &ref);
     seed_messages_about_sites(arena, &ref);
     seed_messages_about_job_credentials(arena, &ref);

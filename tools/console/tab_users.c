@@ -27,16 +27,28 @@ static size_t count(const struct view *view)
     return view->users.len;
 }
 
-/* Returns the default QoS if the user may use it, or else the first that they may use, or NULL. */
+static const RulesInfo *rules_at(const struct view *view, const char *site)
+{
+    for (size_t i = 0; i < view->rules->n_other_sites; i++)
+        if (strcmp(view->rules->other_sites[i]->site, site) == 0)
+            return view->rules->other_sites[i];
+    return view->rules;
+}
+
+/*
+ * Returns the default QoS of the user's own site if they may use it, or else the first there that
+ * they may use, or NULL.
+ */
 static const QosInfo *default_qos(const struct view *view, const UserInfo *user)
 {
+    const RulesInfo *rules = rules_at(view, user->site);
     const QosInfo *found = NULL;
 
-    for (size_t i = 0; i < view->rules->n_qos; i++)
+    for (size_t i = 0; i < rules->n_qos; i++)
         for (size_t k = 0; k < user->n_qos; k++)
-            if (strcmp(user->qos[k], view->rules->qos[i]->name) == 0 &&
-                (!found || view->rules->qos[i]->is_default))
-                found = view->rules->qos[i];
+            if (strcmp(user->qos[k], rules->qos[i]->name) == 0 &&
+                (!found || rules->qos[i]->is_default))
+                found = rules->qos[i];
     return found;
 }
 

@@ -1,4 +1,4 @@
-/* gpool admin: the menu of operators' commands, and the two smallest, reload and priority. */
+/* gpool admin: the menu of operators' commands, and the smallest of them, priority. */
 #include "base/log.h"
 #include "base/parse/units.h"
 #include "proto/model/job_spec.h"
@@ -7,31 +7,6 @@
 #include "tools/submit/arguments.h"
 
 static const struct flag flags[] = {JSON_FLAG};
-
-static int command_reload(struct context *context, int argc, char **argv)
-{
-    static const struct usage usage = {
-        "gpool admin reload",
-        "",
-        "Make the broker read its rules file again. Running jobs keep their limits and prices.\n"
-        "If the file has an error, the old rules stay in force.",
-        "gpool admin reload",
-        flags,
-        ARRAY_LEN(flags)};
-    const char *as_json = NULL;
-
-    flags_parse(&usage, argc, argv, &as_json, 0, 0);
-
-    const Message *reply = context_ask(context, EMPTY_MESSAGE(RELOAD, reload), MESSAGE__BODY_DONE);
-
-    if (!reply)
-        return context_fail(context);
-    if (*reply->done->warning)
-        log_line("warning: %s", reply->done->warning);
-    if (as_json)
-        json_print(json_pack("{sb}", "reloaded", true));
-    return EXIT_SUCCESS;
-}
 
 static int command_priority(struct context *context, int argc, char **argv)
 {
@@ -75,7 +50,7 @@ int command_admin(struct context *context, int argc, char **argv)
         {"drain", command_drain, "start no new jobs on a node"},
         {"resume", command_resume, "let a drained node take jobs again"},
         {"lost", command_lost, "give up the jobs of a node that will not come back"},
-        {"reload", command_reload, "apply changes to the rules file"},
+        {"reload", command_reload, "change this site's rules"},
         {"priority", command_priority, "move a waiting job ahead or back"},
         {"reserve", command_reserve, "reserve GPUs for some users, or nodes for maintenance"},
         {"credit", command_credit, "add money to an account"},

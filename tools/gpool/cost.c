@@ -6,18 +6,65 @@
 #include "tools/jobspec/sites.h"
 #include "tools/jobspec/spec.h"
 #include "tools/print/json.h"
+#include "tools/print/table.h"
 
-static void print_cost(const Quote *quote, uint32_t seconds, bool as_json)
+struct cost_range {
+    int64_t least, most;
+};
+
+static struct cost_range cost_of(const Quote *quote, uint32_t seconds)
 {
-    int64_t least = money_for(quote->least_per_hour, seconds * SECOND_US);
-    int64_t most = money_for(quote->most_per_hour, seconds * SECOND_US);
+    return (struct cost_range){money_for(quote->least_per_hour, seconds * SECOND_US),
+                               money_for(quote->most_per_hour, seconds * SECOND_US)};
+}
 
-    if (as_json)
-        json_print(json_pack("{sosososo}", "cost", json_of_money(most), "currency",
-                             json_text_or_null(quote->currency), "least_cost", json_of_money(least),
-                             "most_cost", json_of_money(most)));
-    else
-        print_text_line(money_range_label(least, most, quote->currency).text);
+/* Returns why the job would be refused at the site, or "". */
+static const char *refusal_at(const SiteQuote *at)
+{
+    return at->quote ? at->quote->warning : at->refusal;
+}
+
+static json_t *json_of_cost(const Quote *quote, uint32_t seconds)
+{
+    struct cost_range all = cost_of(quote, seconds);
+    json_t *sites = json_array();
+
+    for (size_t i = 0; i < quote->n_sites; i++) {
+        const Quote *there = quote->sites[i]->quote;
+
+        json_array_append_new(
+            sites,
+            json_pack("{sosososo}", "site", json_text_or_null(quote->sites[i]->site), "least_cost",
+                      there ? json_of_money(cost_of(there, seconds).least) : json_null(),
+                      "most_cost",
+                      there ? json_of_money(cost_of(there, seconds).most) : json_null(), "refusal",
+                      json_text_or_null(refusal_at(quote->sites[i]))));
+    }
+    return json_pack("{sososososo}", "cost", json_of_money(all.most), "currency",
+                     json_text_or_null(quote->currency), "least_cost", json_of_money(all.least),
+                     "most_cost", json_of_money(all.most), "sites", sites);
+}
+
+static struct money_text cost_label(const Quote *quote, uint32_t seconds)
+{
+    struct cost_range cost = cost_of(quote, seconds);
+
+    return money_range_label(cost.least, cost.most, quote->currency);
+}
+
+static void print_by_site(const Quote *quote, uint32_t seconds)
+{
+    struct table table;
+
+    table_start(&table, "SITE >COST NOTE");
+    for (size_t i = 0; i < quote->n_sites; i++) {
+        const SiteQuote *at = quote->sites[i];
+
+        table_text(&table, at->site);
+        table_text(&table, at->quote ? cost_label(at->quote, seconds).text : "-");
+        table_text(&table, refusal_at(at));
+    }
+    table_print(&table);
 }
 
 static const Message *ask_quote(struct context *context, JobSpec *spec)
@@ -54,7 +101,8 @@ int command_cost(struct context *context, int argc, char **argv)
         "Say what a job would cost: its hours x its GPUs x the partition's price. A job that "
         "takes\n"
         "more than its GPUs' share of the cores also pays for the GPUs that it leaves unusable.\n"
-        "The result is a range if the job could run at several prices.",
+        "The result is a range if the job could run at several prices. If --site allows several\n"
+        "sites, there is a line for each.",
         "gpool cost --partition L40 --cpus 64 --gpus 0 --elapsed 3-00:00:03",
         flags,
         ARRAY_LEN(flags)};
@@ -84,6 +132,11 @@ int command_cost(struct context *context, int argc, char **argv)
         return context_fail(context);
     if (*reply->quote->warning)
         log_line("warning: as the grid is now, %s", reply->quote->warning);
-    print_cost(reply->quote, seconds, values[JSON]);
+    if (values[JSON])
+        json_print(json_of_cost(reply->quote, seconds));
+    else if (reply->quote->n_sites > 1)
+        print_by_site(reply->quote, seconds);
+    else
+        print_text_line(cost_label(reply->quote, seconds).text);
     return EXIT_SUCCESS;
 }

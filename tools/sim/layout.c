@@ -107,7 +107,7 @@ static bool set_site(struct layout_site *site, const char *key, const char *valu
             return FAIL(error, "write a rate like 100Mbit or 10Gbit");
         site->bytes_per_s = (uint64_t)amount;
     } else if (strcasecmp(key, "lends") == 0) {
-        if (!read_switch((struct value){NULL, value, &lends}, error))
+        if (!switch_value.read((struct value){NULL, value, &lends}, error))
             return false;
         site->lends_nothing = !lends;
     } else {

@@ -63,13 +63,13 @@ void setup_change_rule(struct rules *rules, const struct usage *usage, int index
     bool is_known = true;
 
     if (strcmp(rule, "policy") == 0)
-        is_known = read_policy((struct value){NULL, value, rules}, &error);
+        is_known = policy_value.read((struct value){NULL, value, rules}, &error);
     else if (strcmp(rule, "backfill") == 0)
-        is_known = read_backfill((struct value){NULL, value, &rules->backfill}, &error);
+        is_known = backfill_value.read((struct value){NULL, value, &rules->backfill}, &error);
     else if (strcasecmp(value, first_fit.name) == 0)
         rules->placement = &first_fit;
     else
-        is_known = read_placement((struct value){NULL, value, rules}, &error) ||
+        is_known = placement_value.read((struct value){NULL, value, rules}, &error) ||
                    FAIL(&error, "%s, or first-fit", error.text);
     if (!is_known)
         usage_bad_value(usage, index, &error);

@@ -4,14 +4,25 @@
 #include "tools/slurm/front_ends.h"
 
 /*
- * ANY_PARTITION comes first, and then the partitions of the rules. If the rules have none, there is
- * one for each GPU model.
+ * Slurm's tools know a partition by its name alone, and so does -p. The sites' partitions of one
+ * name therefore form a list, in which that of the user's own site comes first.
+ */
+struct partition_part {
+    const char *site;
+    const PartitionInfo *rules;
+    struct partition_part *next;
+};
+
+/*
+ * ANY_PARTITION comes first, and then the partitions of each site's rules. A site whose rules have
+ * none has one for each GPU model.
  */
 struct partitions {
-    const PartitionInfo **items;
+    struct partition_part **items;
     size_t count;
     const NodeList *nodes;
 };
 
 bool partitions_fetch(struct context *context, struct partitions *partitions);
-bool partition_has_node(const PartitionInfo *partition, const NodeInfo *node);
+/* Returns the rules of the part that has the node, looking from `part` on; or NULL. */
+const PartitionInfo *partition_of_node(const struct partition_part *part, const NodeInfo *node);

@@ -42,7 +42,7 @@ static const struct usage usage = {
     "sacctmgr",
     "[OPTIONS] list user|associations [NAME] [format=FIELDS]",
     "List users and the accounts that they may charge. Only operators see other users.\n"
-    "Accounts are the groups of the grid's rules, so sacctmgr cannot change them.",
+    "Accounts are the groups of each site's rules, so sacctmgr cannot change them.",
     "sacctmgr -s list user $USER format=user,account%20",
     flags,
     FLAG_COUNT,
@@ -55,7 +55,7 @@ struct query {
 
 struct association {
     const UserInfo *user;
-    const char *account, *site;
+    const char *account;
 };
 
 static const char *association_value(struct arena *arena, void *row, int field_id)
@@ -71,7 +71,7 @@ static const char *association_value(struct arena *arena, void *row, int field_i
                                   [DEFAULT_ACCOUNT] = at->user->account,
                                   [ADMIN] = at->user->is_operator ? "Operator" : "None",
                                   [QOS] = qos,
-                                  [CLUSTER] = at->site,
+                                  [CLUSTER] = at->user->site,
                                   [PARTITION] = ""};
 
     return values[field_id];
@@ -84,7 +84,7 @@ static struct query read_query(struct operands words)
 
     if (!list_has("list show", words.words[0]) ||
         !(query.by_account || list_has("user users", subject)))
-        usage_error(&usage, "'%s %s' is not supported; 'gpool rules' shows the grid's limits",
+        usage_error(&usage, "'%s %s' is not supported; 'gpool rules' shows a site's limits",
                     words.words[0], subject);
     for (int i = 2; i < words.count; i++) {
         char *value = words.words[i];
@@ -117,6 +117,14 @@ static bool is_asked_for(struct context *context, const char *names, const char 
     return false;
 }
 
+static void print_user(struct columns *columns, const UserInfo *user, bool by_account)
+{
+    for (size_t i = 0; i < (by_account ? user->n_accounts : 1); i++)
+        columns_print_row(
+            columns, association_value,
+            &(struct association){user, by_account ? user->accounts[i] : user->account});
+}
+
 int sacctmgr_main(struct context *context, int argc, char **argv)
 {
     const char *values[FLAG_COUNT] = {0};
@@ -126,8 +134,12 @@ int sacctmgr_main(struct context *context, int argc, char **argv)
         by_account ? "Cluster,Account,User,QOS" : "User,DefaultAccount,AdminLevel";
     struct columns columns = report_columns(context, &usage, values, fields,
                                             query.format ? query.format : default_format);
-    const Message *reply = context_ask(
-        context, MESSAGE_OF(LIST_USERS, list_users, &(Empty)EMPTY__INIT), MESSAGE__BODY_USERS);
+    UserQuery wanted = USER_QUERY__INIT;
+
+    wanted.with_lenders = by_account;
+
+    const Message *reply =
+        context_ask(context, MESSAGE_OF(LIST_USERS, list_users, &wanted), MESSAGE__BODY_USERS);
 
     if (!reply)
         return context_fail(context);
@@ -135,15 +147,13 @@ int sacctmgr_main(struct context *context, int argc, char **argv)
         columns_print_header(&columns);
     for (size_t i = 0; i < reply->users->n_users; i++) {
         const UserInfo *user = reply->users->users[i];
-        struct name_parts parts = name_split(user->name);
-        const char *site = *parts.site ? parts.site : context->client.member.identity.site->name;
 
-        if (query.names && !is_asked_for(context, query.names, parts.name, site))
+        if (query.names &&
+            !is_asked_for(context, query.names, name_split(user->name).name, user->site))
             continue;
-        for (size_t j = 0; j < (by_account ? user->n_accounts : 1); j++)
-            columns_print_row(
-                &columns, association_value,
-                &(struct association){user, by_account ? user->accounts[j] : user->account, site});
+        print_user(&columns, user, by_account);
+        for (size_t j = 0; j < user->n_at_lenders; j++)
+            print_user(&columns, user->at_lenders[j], by_account);
     }
     return EXIT_SUCCESS;
 }

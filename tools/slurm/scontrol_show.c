@@ -126,9 +126,9 @@ static void print_node(const struct show_request *request, const struct partitio
     uint64_t busy_mib = has->mem_mib - node->free_mem_mib;
 
     for (size_t i = 0; i < all->count; i++)
-        if (partition_has_node(all->items[i], node))
+        if (partition_of_node(all->items[i], node))
             partitions = arena_printf(arena, "%s%s%s", partitions, *partitions ? "," : "",
-                                      all->items[i]->name);
+                                      all->items[i]->rules->name);
     printf("NodeName=%s", columns_escape(arena, node->name));
     printf("%sCPUAlloc=%u CPUTot=%u", next, busy_cpus, has->cpus);
     printf("%sAvailableFeatures=%s", next, columns_escape(arena, node_features(arena, node)));
@@ -145,10 +145,15 @@ static void print_node(const struct show_request *request, const struct partitio
     fputs(request->record_end, stdout);
 }
 
-static void print_partition(const struct show_request *request, const struct partitions *all,
-                            size_t index)
+static bool limits_differ(const PartitionInfo *one, const PartitionInfo *other)
 {
-    const PartitionInfo *partition = all->items[index];
+    return one->default_time_s != other->default_time_s || one->max_time_s != other->max_time_s;
+}
+
+/* Prints one record, for the nodes on which the partition has the same limits as `partition`. */
+static void print_partition_record(const struct show_request *request, const struct partitions *all,
+                                   size_t index, const PartitionInfo *partition)
+{
     struct arena *arena = &request->context->arena;
     const char *next = request->line_break;
     unsigned nodes = 0, cpus = 0;
@@ -160,13 +165,28 @@ static void print_partition(const struct show_request *request, const struct par
            partition->max_time_s ? duration_long(arena, partition->max_time_s) : "UNLIMITED", next);
     for (size_t i = 0; i < all->nodes->n_nodes; i++) {
         const NodeInfo *node = all->nodes->nodes[i];
+        const PartitionInfo *there = partition_of_node(all->items[index], node);
 
-        if (!partition_has_node(partition, node))
+        if (!there || limits_differ(there, partition))
             continue;
         printf("%s%s", nodes++ ? "," : "", columns_escape(arena, node->name));
         cpus += node->inventory->cpus;
     }
     printf("%sState=UP TotalCPUs=%u TotalNodes=%u%s", next, cpus, nodes, request->record_end);
+}
+
+/* Where sites give a partition different limits, there is a record for each. */
+static void print_partition(const struct show_request *request, const struct partitions *all,
+                            size_t index)
+{
+    for (const struct partition_part *part = all->items[index]; part; part = part->next) {
+        const struct partition_part *first_alike = all->items[index];
+
+        while (limits_differ(first_alike->rules, part->rules))
+            first_alike = first_alike->next;
+        if (first_alike == part)
+            print_partition_record(request, all, index, part->rules);
+    }
 }
 
 static int show_nodes_or_partitions(const struct show_request *request, bool of_nodes)
@@ -179,7 +199,7 @@ static int show_nodes_or_partitions(const struct show_request *request, bool of_
     for (size_t i = 0; i < (of_nodes ? all.nodes->n_nodes : all.count); i++) {
         if (request->names &&
             !names_include_node(request->names,
-                                of_nodes ? all.nodes->nodes[i]->name : all.items[i]->name))
+                                of_nodes ? all.nodes->nodes[i]->name : all.items[i]->rules->name))
             continue;
         is_found = true;
         if (of_nodes)

@@ -207,7 +207,7 @@ static const char *default_format(struct arena *arena, const char **values,
     size_t partition = strlen("PARTITION"), node = strlen("NODELIST"), reason = 40;
 
     for (size_t i = 0; i < all->count; i++)
-        partition = MAX(partition, strlen(all->items[i]->name));
+        partition = MAX(partition, strlen(all->items[i]->rules->name));
     for (size_t i = 0; i < all->nodes->n_nodes; i++) {
         node = MAX(node, strlen(all->nodes->nodes[i]->name));
         if (node_state_of(all->nodes->nodes[i]) > NODE_ALLOCATED)
@@ -267,18 +267,19 @@ static row_list make_rows(struct arena *arena, const char **values, const struct
     row_list rows = {0};
 
     for (size_t i = 0; i < all->count; i++) {
-        struct row row = {"", all->items[i], i == 0};
+        struct row row = {"", all->items[i]->rules, i == 0};
         bool is_empty = !values[BY_NODE] && !values[REASONS];
 
         if (values[PARTITIONS] && !list_has(values[PARTITIONS], row.partition->name))
             continue;
         for (size_t j = 0; j < all->nodes->n_nodes; j++) {
             const NodeInfo *node = all->nodes->nodes[j];
+            struct row with_node = {values[BY_NODE] ? node->name : "",
+                                    partition_of_node(all->items[i], node), row.is_default};
 
-            if (!partition_has_node(row.partition, node) || !is_wanted(values, node))
+            if (!with_node.partition || !is_wanted(values, node))
                 continue;
-            row.key = values[BY_NODE] ? node->name : "";
-            add_row(arena, columns, &rows, row, node);
+            add_row(arena, columns, &rows, with_node, node);
             is_empty = false;
         }
         if (is_empty && !values[NODES] && !values[STATES])

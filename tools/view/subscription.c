@@ -100,15 +100,17 @@ static bool read_grid(struct subscription *subscription, struct view *view,
         LEDGER,
         COUNT
     };
+    RulesQuery of_all_sites = {PROTOBUF_C_MESSAGE_INIT(&rules_query__descriptor), "",
+                               .with_other_sites = true};
     const struct {
         const Message *request;
         Message__BodyCase expected;
     } requests[COUNT] = {
         {EMPTY_MESSAGE(SUMMARIZE, summarize), MESSAGE__BODY_SUMMARY},
-        {EMPTY_MESSAGE(READ_RULES, read_rules), MESSAGE__BODY_RULES},
+        {MESSAGE_OF(READ_RULES, read_rules, &of_all_sites), MESSAGE__BODY_RULES},
         {EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES},
         {MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT), MESSAGE__BODY_GPUS},
-        {EMPTY_MESSAGE(LIST_USERS, list_users), MESSAGE__BODY_USERS},
+        {MESSAGE_OF(LIST_USERS, list_users, &(UserQuery)USER_QUERY__INIT), MESSAGE__BODY_USERS},
         {MESSAGE_OF(READ_LEDGER, read_ledger, &(LedgerQuery)LEDGER_QUERY__INIT),
          MESSAGE__BODY_LEDGER},
     };

@@ -7,6 +7,7 @@
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
 #include "broker/service/reservations.h"
+#include "broker/service/site_rules.h"
 
 enum {
     MOST_RESERVATIONS = 256,
@@ -61,12 +62,16 @@ static bool check_reservation(struct broker *broker, const struct session *sessi
         const char *name = arena_copy(&broker->arena, item.text, item.len);
         const Principal *user = member_by_typed_name(broker->store, &broker->arena,
                                                      session->principal, ROLE__ROLE_USER, name);
+        const struct user_group *group =
+            rules_group(core_site_rules(broker->core, session->principal->site),
+                        names_for_grid(&broker->arena,
+                                       site_rules_naming(broker, session->principal->site), name));
 
-        if (!user && !rules_group(core_rules(broker->core), name)) {
+        if (!user && !group) {
             buffer_free(&users);
             return FAIL(error, "there is no user or group '%s'", name);
         }
-        buffer_printf(&users, "%s%s", users.len ? "," : "", user ? member_name(user) : name);
+        buffer_printf(&users, "%s%s", users.len ? "," : "", user ? member_name(user) : group->name);
     }
     reservation->users = arena_strdup(&broker->arena, buffer_text(&users));
     buffer_free(&users);

@@ -6,6 +6,7 @@
 #include "broker/service/events.h"
 #include "broker/service/loans.h"
 #include "broker/service/revocation.h"
+#include "broker/service/site_rules.h"
 #include "proto/auth/certificate.h"
 #include "store/broker_tables.h"
 
@@ -123,6 +124,7 @@ static void found_site(struct broker *broker, const struct joiner *joiner)
     site_save(broker->store, name, site);
     if (replaces)
         revocation_after_new_site_key(broker, name);
+    site_rules_note_site(broker);
     loans_apply(broker);
 }
 

@@ -73,7 +73,7 @@ def test_an_operator_has_power_at_their_own_site_only(grid, lab):
         (lab, "admin invite site c", "first site"),
         (lab, "admin invite site home --replace", "first site"),
         (lab, "admin invite local", "first site"),
-        (lab, "admin reload", "first site"),
+        (lab, "admin reload", "gpool admin reload rules.ini"),
         (lab, "admin backup stolen", "first site"),
         (lab, "admin audit", "first site"),
         (lab, f"cancel {job}", "belongs to ann"),
