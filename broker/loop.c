@@ -39,7 +39,12 @@ static const Batch *open_envelope(struct arena *arena, struct session *session, 
 {
     const Claim *claim = session->principal->claim;
 
-    if ((claim->invitation || principal_is_job_connection(session->principal)) &&
+    /* Whoever replaces an operator's key brings a grant for each of the site's workers. */
+    bool brings_grants =
+        claim->role == ROLE__ROLE_OPERATOR && claim->replaces && !session->deny_reason;
+
+    if (((claim->invitation && !brings_grants) ||
+         principal_is_job_connection(session->principal)) &&
         frame.len > INVITEE_MOST_BYTES) {
         error_set(error, "it is larger than the limit of %d KiB", INVITEE_MOST_BYTES / 1024);
         return NULL;

@@ -15,6 +15,7 @@
 #include "worker/attempt/node_report.h"
 #include "worker/attempt/outcomes.h"
 #include "worker/attempt/table.h"
+#include "worker/keys.h"
 #include "worker/registration.h"
 #include "worker/tunnels.h"
 #include "worker/worker.h"
@@ -72,6 +73,7 @@ static void handle_welcome(struct worker *worker, const Welcome *welcome)
     worker->broker_clock_offset_us = MAX(welcome->now_us, 0) - worker->registration_sent_us;
     logs_drop_followers(&worker->logs, 0);
     verifier_update_site_policy(&worker->verifier, worker->state.text, welcome->site_policy);
+    keys_take(worker, welcome->keys);
     registration_send(worker, welcome);
 }
 
@@ -83,6 +85,12 @@ static void handle_message(struct worker *worker, const Message *message)
         break;
     case MESSAGE__BODY_SITE_POLICY:
         verifier_update_site_policy(&worker->verifier, worker->state.text, message->site_policy);
+        break;
+    case MESSAGE__BODY_KEYS:
+        keys_handle_change(worker, message->keys);
+        break;
+    case MESSAGE__BODY_GRANT_PAIR_KEYS:
+        keys_handle_pair_key_request(worker, message->grant_pair_keys);
         break;
     case MESSAGE__BODY_CHECK_ACCOUNT:
         verifier_answer_account_check(&worker->verifier, message->check_account);

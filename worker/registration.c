@@ -5,6 +5,7 @@
 #include "worker/attempt/lifecycle.h"
 #include "worker/attempt/node_report.h"
 #include "worker/attempt/outcomes.h"
+#include "worker/keys.h"
 
 static void reconcile_acknowledged(void *worker, const AttemptRecord *record)
 {
@@ -57,6 +58,7 @@ void registration_send(struct worker *worker, const Welcome *welcome)
     registration.inventory = node_report_inventory(worker, &arena);
     registration.condition = node_report_condition(worker, &arena);
     registration.drain = attempt_store_load_drain(worker->attempt_store, &arena);
+    registration.keys = keys_report(worker, &arena, welcome->keys);
     registration.instance = worker->instance;
     registration.may_lack_accounts = !rules->run_as || rules->guests.first;
     /* A restored broker may have an older version of the site's policy than this worker. */

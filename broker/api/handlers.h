@@ -25,6 +25,9 @@ void handle_goodbye(const struct request *request);
 void handle_present_ticket(const struct request *request);
 void handle_site_policy(const struct request *request);
 void handle_list_sites(const struct request *request);
+void handle_read_keys(const struct request *request);
+void handle_change_keys(const struct request *request);
+void handle_grant_pair_keys(const struct request *request);
 
 /* api/jobs: submitting, controlling, listing and following jobs. */
 void handle_control(const struct request *request);

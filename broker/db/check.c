@@ -74,6 +74,7 @@ static const struct {
     [TABLE_REQUEUES] = {&requeue__descriptor, REPAIR_DROP, "the request to requeue job "},
     [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, REPAIR_DROP, "the hook's event "},
     [TABLE_SITE_RULES] = {&site_rules__descriptor, REPAIR_NONE, "a site's rules"},
+    [TABLE_SEALING_KEYS] = {&sealing_key_record__descriptor, REPAIR_NONE, "a site's sealing key"},
 };
 
 static const char *const repair_texts[] = {

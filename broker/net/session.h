@@ -107,8 +107,10 @@ struct client_session {
 /* The part of a session that only a worker has. Its helpers connect too, but never register. */
 struct worker_session {
     bool is_registered;
-    uint64_t instance;                    /* as in Registration */
-    bool may_lack_accounts;               /* as in Registration */
+    uint64_t instance;      /* as in Registration */
+    bool may_lack_accounts; /* as in Registration */
+    bool can_unseal;        /* it has sent a KeyReport, which a worker of 0.1 does not */
+    bool lacks_sealing_key; /* it does not have its site's newest */
     struct account_check *account_checks; /* in the session's arena; see account_checks.h */
     VEC(AttemptId) unsent_starts;         /* their assignments are queued, but have not left */
     UT_hash_handle by_node;

@@ -56,7 +56,9 @@ bool member_load(struct member *member, const char *folder, struct error *error)
     if (!stored || !grid_is_well_formed(stored->grid) ||
         !certificate_read(&member->arena, stored->certificate, &member->identity, error))
         return FAIL(error, "%s is damaged; restore it, or remove it and join again", path.text);
-    return true;
+    return keyring_load(&member->arena, folder, &member->keyring, error) &&
+           kept_sealing_key_load(&member->arena, folder, member->identity.site->key,
+                                 &member->sealing_key, error);
 }
 
 bool member_write_file(struct member *member, const char *folder, struct error *error)

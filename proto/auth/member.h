@@ -5,7 +5,7 @@
 
 #include "base/os/files.h"
 #include "proto/auth/certificate.h"
-#include "proto/auth/sealing.h"
+#include "proto/auth/keyring.h"
 
 enum {
     MEMBERSHIP_FORMAT = 1
@@ -16,7 +16,8 @@ struct member {
     struct keys keys;
     Membership *membership;
     struct identity identity;
-    const Keyring *keyring; /* NULL if it has none */
+    const Keyring *keyring;              /* NULL if it has none */
+    const SignedSealingKey *sealing_key; /* the newest of its site that it has seen, or NULL */
 };
 
 /* Returns the user's folder: GPOOL_HOME, or else gpool under XDG_STATE_HOME or ~/.local/state. */

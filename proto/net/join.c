@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "proto/auth/token.h"
 #include "proto/net/connection.h"
+#include "proto/net/key_change.h"
 
 /* A replacement key is kept under this name until the broker has accepted it. */
 static struct path next_key_path(const char *folder, const char *name)
@@ -96,37 +97,117 @@ static bool keeps_former_identity(struct member *member, const char *folder, con
                 folder, former->holder->name, member->membership->grid->address);
 }
 
+static bool explain_failure(const struct connection *connection, struct error *error)
+{
+    return FAIL(error, "%s%s", connection->failure.text,
+                connection->rejected ? "" : "; check that it runs, or give --broker HOST:PORT");
+}
+
+/*
+ * Works out what joining does to the site's sealing key. A founder makes the first one, and whoever
+ * replaces an operator's key makes a new one. Others pass their invitation's grant on to
+ * themselves.
+ */
+static bool plan_keys(struct member *member, const char *folder, struct connection *connection,
+                      const Welcome *welcome, struct key_change *change, struct error *error)
+{
+    const struct identity *self = &member->identity;
+    struct arena *arena = &member->arena;
+
+    *change = (struct key_change){0};
+    if (!self->issuer->invitation) {
+        key_change_found(member, arena, welcome->now_us, change);
+        return true;
+    }
+    if (!kept_sealing_key_load(arena, folder, self->site->key, &member->sealing_key, error))
+        return false;
+    member_take_keys(member, folder, welcome->keys, connection->keys, &(struct error){""});
+    if (self->holder->role == ROLE__ROLE_OPERATOR && self->issuer->replaces) {
+        struct key_plan plan = {.leaving_name = self->holder->name,
+                                .leaving_role = ROLE__ROLE_OPERATOR,
+                                .now_us = welcome->now_us};
+
+        return key_change_make(member, folder, connection, arena, &plan, change, error);
+    }
+
+    blob own = self->holder->transport_key;
+    blob key = sealing_key_read(arena, welcome->keys && welcome->keys->own
+                                           ? welcome->keys->own->sealing_key
+                                           : NULL)
+                   ->key;
+
+    if (key.len)
+        change->message = key_change_of_grant(
+            arena, self->holder->role == ROLE__ROLE_USER
+                       ? grant_make(arena, own, key,
+                                    grant_open(arena, welcome->keys->grant, connection->keys))
+                       : grant_secret(arena, own, keyring_site_secret(member->keyring, key)));
+    return true;
+}
+
+/* Sends the certificate, and returns the reply. Returns NULL with an error if there is none. */
+static const Message *send_join(struct member *member, const char *folder,
+                                struct connection *connection, const Welcome *welcome,
+                                const struct join_request *request, struct error *error)
+{
+    Message *join = MESSAGE_OF(JOIN, join, member->membership->certificate);
+    /* The secrets of a site outlast a new key of the site or the member, but go to no other site.
+     */
+    bool keeps_keyring =
+        request->former && strcmp(request->former->site->name, member->identity.site->name) == 0;
+    struct key_change change;
+
+    if ((keeps_keyring && !keyring_load(&member->arena, folder, &member->keyring, error)) ||
+        !plan_keys(member, folder, connection, welcome, &change, error))
+        return NULL;
+    join->key_change = change.message;
+    connection_send(connection, join);
+
+    const Message *reply = connection_await(connection, &member->arena, -1);
+
+    if (!reply)
+        explain_failure(connection, error);
+    if (!reply || reply->body_case != MESSAGE__BODY_DONE)
+        return reply;
+    if (!keeps_keyring)
+        keyring_remove(folder);
+    /* If this key had joined already, the broker keeps the change that came with it then. */
+    if (!reply->done->count)
+        change.message = NULL;
+    return key_change_keep(member, folder, &change, error) ? reply : NULL;
+}
+
 static bool register_with_broker(struct member *member, const char *folder,
                                  struct connection *connection, const Token *token,
                                  struct join_request *request, struct error *error)
 {
     const Welcome *welcome = connection_connect(connection, &member->arena);
-    const Message *reply = NULL;
 
-    if (welcome) {
-        Certificate *certificate = member->membership->certificate =
-            token->site_key.len
-                ? accept_invitation(member, token, connection->keys, welcome, request, error)
-                : found_site(member, folder, welcome, request->name, error);
+    if (!welcome)
+        return explain_failure(connection, error);
 
-        if (!certificate)
-            return false;
-        if (!certificate_read(&member->arena, certificate, &member->identity, error))
-            return text_is_name(request->name)
-                       ? false
-                       : FAIL(error, "'%s' cannot be a name; give --name and " NAME_RULE,
-                              request->name);
-        if (!role_matches(member, request, error) ||
-            !keeps_former_identity(member, folder, welcome, request, error))
-            return false;
-        connection_send(connection, MESSAGE_OF(JOIN, join, certificate));
-        reply = connection_await(connection, &member->arena, -1);
-    }
-    if (!reply) {
-        return FAIL(error, "%s%s", connection->failure.text,
-                    connection->rejected ? "" : "; check that it runs, or give --broker HOST:PORT");
-    }
+    Certificate *certificate = member->membership->certificate =
+        token->site_key.len
+            ? accept_invitation(member, token, connection->keys, welcome, request, error)
+            : found_site(member, folder, welcome, request->name, error);
+
+    if (!certificate)
+        return false;
+    if (!certificate_read(&member->arena, certificate, &member->identity, error))
+        return text_is_name(request->name)
+                   ? false
+                   : FAIL(error, "'%s' cannot be a name; give --name and " NAME_RULE,
+                          request->name);
+    if (!role_matches(member, request, error) ||
+        !keeps_former_identity(member, folder, welcome, request, error))
+        return false;
+
+    const Message *reply = send_join(member, folder, connection, welcome, request, error);
+
+    if (!reply)
+        return false;
     if (reply->body_case == MESSAGE__BODY_REFUSAL) {
+        request->keys_have_changed = reply->refusal->keys_have_changed;
         request->name_taken = reply->refusal->name_taken;
         request->needs_new_key = reply->refusal->needs_new_key;
         return FAIL(error, "%s", reply->refusal->text);
@@ -165,9 +246,14 @@ bool join_with_token(struct member *member, const char *folder, struct join_requ
     keys_from_seed(&invitation, token->invitation_seed.data);
     connection_init(&connection, &invitation, token->grid);
 
-    bool joined = register_with_broker(member, folder, &connection, token, request, error);
+    bool joined;
+    int tries = 0;
 
-    connection_close(&connection);
+    do {
+        request->keys_have_changed = false;
+        joined = register_with_broker(member, folder, &connection, token, request, error);
+        connection_close(&connection);
+    } while (request->keys_have_changed && ++tries < KEY_CHANGE_MOST_TRIES);
     connection_free(&connection);
     return joined;
 }

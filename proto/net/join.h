@@ -13,6 +13,7 @@ struct join_request {
     const struct identity *former; /* the member that the folder already holds, or NULL */
     bool is_forgotten;             /* the broker no longer knows `former` */
     bool with_new_key;             /* replace the folder's key */
+    bool keys_have_changed;        /* set on failure, as in the broker's Refusal */
 };
 
 /*

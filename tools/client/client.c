@@ -8,6 +8,7 @@
 #include "proto/auth/follow.h"
 #include "proto/auth/token.h"
 #include "proto/net/join.h"
+#include "proto/net/key_sync.h"
 #include "tools/client/job_greeting.h"
 
 #define RETRY_US (10 * SECOND_US)
@@ -187,6 +188,11 @@ bool client_connect(struct client *client, struct error *error)
     }
     if (welcome && client->credential && !present_ticket(client, &arena))
         welcome = NULL;
+    if (welcome && !client->credential) {
+        if (!blob_equal(client->sealing_key, welcome->sealing_key))
+            client->sealing_key = blob_copy(&client->member.arena, welcome->sealing_key);
+        member_sync_keys(&client->member, member_user_folder().text, &client->connection, welcome);
+    }
     if (welcome && !client->public_address) {
         client->public_address = arena_strdup(&client->member.arena, welcome->address);
         client->clock_offset_us = welcome->now_us - clock_wall_us();
@@ -288,6 +294,8 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
         clock_steady_us() < until_us &&
         client_pause(client, (int)MIN(reply->refusal->retry_ms + FIRST_PAUSE_MS, LONGEST_PAUSE_MS)))
         reply = exchange(client, arena, request, error);
+    client->keys_have_changed =
+        reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->keys_have_changed;
     if (!reply || reply->body_case == expected)
         return reply;
     if (reply->body_case == MESSAGE__BODY_REFUSAL)

@@ -19,6 +19,8 @@ struct client {
     struct connection connection;
     const char *public_address; /* the address for tokens; NULL until the broker has answered */
     int64_t clock_offset_us;    /* the broker's clock minus this machine's */
+    blob sealing_key;           /* the own site's newest, by the broker's word; it may be empty */
+    bool keys_have_changed;     /* as in the Refusal of the last request, if it was refused */
     bool patient;               /* wait minutes, not seconds, for a broker that is down */
     bool is_quiet;              /* do not say so while waiting for the broker */
     int interrupt_fd;           /* client_ask gives up once this is readable; -1 for none */

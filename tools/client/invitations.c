@@ -1,6 +1,51 @@
 #include "tools/client/invitations.h"
 
+#include "base/log.h"
 #include "proto/auth/token.h"
+#include "tools/client/key_changes.h"
+#include "tools/client/sealing_keys.h"
+
+/* Makes the grant with which the invited member gets what it needs to unseal jobs. */
+static bool make_grant(struct client *client, struct arena *arena, const Certificate *certificate,
+                       KeyGrant **grant, struct error *error)
+{
+    const Keyring *keyring = client->member.keyring;
+    const SiteSecret *secret = keyring_site_secret(keyring, client->sealing_key);
+    struct identity invited;
+
+    *grant = NULL;
+    /* The broker says what is wrong with a certificate, such as that a user has signed it. */
+    if (!client->sealing_key.len || !certificate_read(arena, certificate, &invited, error) ||
+        (invited.holder->role == ROLE__ROLE_USER && !invited.holder->replaces))
+        return true;
+    if (!secret) {
+        log_line("warning: you lack the site's sealing key, so the token cannot carry it; an "
+                 "operator who has it must run 'gpool admin seal' before the token is used");
+        return true;
+    }
+    if (invited.holder->role == ROLE__ROLE_USER)
+        return grant_earlier_keys(&client->connection, arena, keyring, secret->sealing_key,
+                                  &invited, grant, error);
+    *grant = grant_secret(arena, invited.holder->transport_key, secret);
+    return true;
+}
+
+static bool invite_member(struct client *client, struct arena *arena, Certificate *certificate,
+                          struct error *error)
+{
+    Message *request = MESSAGE_OF(INVITE, invite, certificate);
+    struct key_plan plan = {0};
+    KeyGrant *grant;
+
+    while (make_grant(client, arena, certificate, &grant, error)) {
+        request->key_change = key_change_of_grant(arena, grant);
+        if (client_ask(client, arena, request, MESSAGE__BODY_DONE, error))
+            return true;
+        if (!client_should_retry_keys(client, &plan) || !client_refresh_keys(client, arena, error))
+            break;
+    }
+    return false;
+}
 
 char *client_invite(struct client *client, struct arena *arena, const struct invitation *invitation,
                     struct error *error)
@@ -28,10 +73,9 @@ char *client_invite(struct client *client, struct arena *arena, const struct inv
         arena, is_site ? NULL : self->membership->certificate, &self->keys, &claim);
     Grid grid = *self->membership->grid;
 
-    if (!client_ask(client, arena,
-                    is_site ? MESSAGE_OF(INVITE_SITE, invite_site, certificate)
-                            : MESSAGE_OF(INVITE, invite, certificate),
-                    MESSAGE__BODY_DONE, error))
+    if (is_site ? !client_ask(client, arena, MESSAGE_OF(INVITE_SITE, invite_site, certificate),
+                              MESSAGE__BODY_DONE, error)
+                : !invite_member(client, arena, certificate, error))
         return NULL;
     grid.address = (char *)client->public_address;
     grid.move_count = is_site ? 0 : grid.move_count;

@@ -11,6 +11,8 @@ struct recipients {
     size_t count;
 };
 
+/* Asks the broker for the own site's key and the member's grant, and keeps them. */
+bool client_refresh_keys(struct client *client, struct arena *arena, struct error *error);
 /*
  * Returns the site that the client acts at, or NULL on failure. It connects if the client never
  * has. While the key is unchanged, it sends no request and checks no signature.

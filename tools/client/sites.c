@@ -101,9 +101,10 @@ void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *cla
 }
 
 bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
-                         struct error *error)
+                         KeyChange *keys, struct error *error)
 {
     SignedSitePolicy signed_copy = SIGNED_SITE_POLICY__INIT;
+    Message *request = MESSAGE_OF(SITE_POLICY, site_policy, &signed_copy);
     struct kept_site_policy kept = {0};
 
     draft->broker_key = client->member.membership->grid->broker_key;
@@ -118,9 +119,9 @@ bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy 
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
     signed_copy.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
     signed_copy.signer = client->member.membership->certificate;
+    request->key_change = keys;
 
-    bool published = client_ask(client, arena, MESSAGE_OF(SITE_POLICY, site_policy, &signed_copy),
-                                MESSAGE__BODY_DONE, error) &&
+    bool published = client_ask(client, arena, request, MESSAGE__BODY_DONE, error) &&
                      keep_site_policy(client, &signed_copy, &kept, error);
 
     kept_site_policy_free(&kept);

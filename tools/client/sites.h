@@ -24,6 +24,9 @@ SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const 
 bool site_policy_drop_loan(SitePolicy *draft, const char *site);
 /* Adds the claim's keys to the draft's revoked keys, unless they are there already. */
 void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *claim);
-/* Signs the draft as the next version, sends it to the broker, and keeps a copy. */
+/*
+ * Signs the draft as the next version, sends it to the broker together with `keys`, which may be
+ * NULL, and keeps a copy.
+ */
 bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
-                         struct error *error);
+                         KeyChange *keys, struct error *error);

@@ -47,6 +47,7 @@ int command_admin(struct context *context, int argc, char **argv)
         {"trust", command_trust, "let another site's users run jobs on this site's nodes"},
         {"lend", command_lend, "say which GPUs a trusted site may use, and when"},
         {"revoke", command_revoke, "remove a user, a worker or a site from the grid"},
+        {"seal", command_seal, "give the site and its workers the key for sealed jobs"},
         {"drain", command_drain, "start no new jobs on a node"},
         {"resume", command_resume, "let a drained node take jobs again"},
         {"lost", command_lost, "give up the jobs of a node that will not come back"},

@@ -7,8 +7,10 @@
 #include "base/log.h"
 #include "base/parse/flags.h"
 #include "proto/auth/token.h"
+#include "proto/model/names.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/seal.h"
 #include "tools/gpool/sites.h"
 
 static const char *kind_of(const Claim *claim)
@@ -46,18 +48,75 @@ static const char *kind_meant(struct context *context, const Members *found, con
     return kind;
 }
 
-static bool revoke_member(struct context *context, const Members *found, const char *kind,
-                          SitePolicy *draft)
+/*
+ * Revokes the keys, and in the same request changes the site's sealing key if any of them may hold
+ * it. No job is therefore sealed to a revoked member once the revocation has been taken.
+ */
+static bool revoke_keys(struct context *context, Claim *const *claims, size_t count,
+                        struct key_plan plan, struct key_change *change)
 {
+    struct client *client = &context->client;
+    struct arena *arena = &context->arena;
+    const SiteList *sites;
+
+    for (size_t i = 0; i < count; i++)
+        plan.revoked = key_set_union(arena, plan.revoked, claims[i]->key);
+    do {
+        if (!client_plan_keys(client, arena, &plan, change, &context->error))
+            return false;
+
+        SitePolicy *draft = context_draft_site_policy(context, &sites);
+
+        if (!draft)
+            return false;
+        for (size_t i = 0; i < count; i++)
+            site_policy_revoke(draft, arena, claims[i]);
+        if (site_policy_publish(client, arena, draft, change->message, &context->error))
+            return key_change_keep(&client->member, member_user_folder().text, change,
+                                   &context->error);
+    } while (client_should_retry_keys(client, &plan));
+    return false;
+}
+
+static bool revoke_member(struct context *context, const Members *found, const char *kind,
+                          const char *name, struct key_change *change)
+{
+    Claim **claims = ARENA_ARRAY(&context->arena, Claim *, found->n_claims);
+    struct key_plan plan = {0};
+    size_t count = 0;
+
     for (size_t i = 0; i < found->n_claims; i++) {
-        if (strcmp(kind_of(found->claims[i]), kind) != 0)
+        Claim *claim = found->claims[i];
+
+        if (strcmp(kind_of(claim), kind) != 0)
             continue;
-        if (blob_equal(found->claims[i]->key, context->client.member.identity.holder->key))
+        if (claim->key.len != KEY_BYTES || claim->transport_key.len != KEY_BYTES)
+            return FAIL(&context->error, "the broker's reply is not understood; upgrade gpool");
+        if (blob_equal(claim->key, context->client.member.identity.holder->key))
             return FAIL(&context->error, "that is your own key; 'gpool admin invite user NAME "
                                          "--operator --replace' gives you a new one");
-        site_policy_revoke(draft, &context->arena, found->claims[i]);
+        claims[count++] = claim;
+        plan.is_new |= !claim->invitation && claim->role != ROLE__ROLE_USER;
     }
-    return context_publish_site_policy(context, draft);
+    plan.leaving_name = arena_strdup(&context->arena, name_split(name).name);
+    plan.leaving_role = strcmp(kind, "worker") == 0 ? ROLE__ROLE_WORKER : ROLE__ROLE_OPERATOR;
+    if (!revoke_keys(context, claims, count, plan, change))
+        return false;
+    if (plan.is_new && change->had_key && !change->found_leaver)
+        log_line("warning: the broker shows no certificate of %s under the site's present key; "
+                 "if it had one, revoke the token that it joined with too",
+                 name);
+    return true;
+}
+
+static bool changes_key(const struct key_change *change)
+{
+    return change->message && change->message->sealing_key;
+}
+
+static const char *key_remark(const struct key_change *change)
+{
+    return changes_key(change) ? ", and the site has a new sealing key for later jobs" : "";
 }
 
 static bool revoke_site(struct context *context, const SiteList *sites, Name *name,
@@ -93,6 +152,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
     const Token *token = text ? token_parse(&context->arena, text, &context->error) : NULL;
     const SiteList *sites;
     SitePolicy *draft = token ? context_draft_site_policy(context, &sites) : NULL;
+    struct key_change change;
     struct keys keys;
 
     if (!draft)
@@ -111,13 +171,14 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
 
     Claim claim = claim_make(ROLE__ROLE_USER, "", &keys);
 
-    site_policy_revoke(draft, &context->arena, &claim);
-    if (!context_publish_site_policy(context, draft))
+    if (!revoke_keys(context, &(Claim *){&claim}, 1, (struct key_plan){0}, &change))
         return context_fail(context);
     if (as_json)
-        json_print(json_pack("{ss}", "revoked", "token"));
+        json_print(
+            json_pack("{sssb}", "revoked", "token", "new_sealing_key", changes_key(&change)));
     else
-        log_line("the token is revoked");
+        log_line("the token is revoked%s", key_remark(&change));
+    seal_print_remarks(&change);
     return EXIT_SUCCESS;
 }
 
@@ -129,7 +190,8 @@ int command_revoke(struct context *context, int argc, char **argv)
         "[user|worker|site] NAME | token TOKEN",
         "Remove a user or a worker from your site, or make an unused token invalid. The first\n"
         "site's operators can also remove a whole site. Connections close at once. A revoked\n"
-        "user's jobs are cancelled, and a revoked worker's jobs end as NODE_FAIL or are requeued.",
+        "user's jobs are cancelled, and a revoked worker's jobs end as NODE_FAIL or are requeued.\n"
+        "Revoking a worker, an operator or a token for either also changes the site's sealing key.",
         "gpool admin revoke alice",
         flags,
         ARRAY_LEN(flags)};
@@ -139,6 +201,7 @@ int command_revoke(struct context *context, int argc, char **argv)
                         : strcmp(words.words[0], "node") == 0 ? "worker"
                                                               : words.words[0];
     Name name = {PROTOBUF_C_MESSAGE_INIT(&name__descriptor), words.words[words.count - 1]};
+    struct key_change change = {.refused = ""};
     const SiteList *sites;
 
     if (typed && strcmp(typed, "token") == 0)
@@ -154,12 +217,15 @@ int command_revoke(struct context *context, int argc, char **argv)
                                : NULL;
     const char *kind = reply ? kind_meant(context, reply->members, name.name, typed) : NULL;
 
-    if (!kind || !(strcmp(kind, "site") == 0 ? revoke_site(context, sites, &name, draft)
-                                             : revoke_member(context, reply->members, kind, draft)))
+    if (!kind || !(strcmp(kind, "site") == 0
+                       ? revoke_site(context, sites, &name, draft)
+                       : revoke_member(context, reply->members, kind, name.name, &change)))
         return context_fail(context);
     if (as_json)
-        json_print(json_pack("{ssso}", "revoked", kind, "name", json_text_or_null(name.name)));
+        json_print(json_pack("{sssosb}", "revoked", kind, "name", json_text_or_null(name.name),
+                             "new_sealing_key", changes_key(&change)));
     else
-        log_line("%s %s is revoked", kind, name.name);
+        log_line("%s %s is revoked%s", kind, name.name, key_remark(&change));
+    seal_print_remarks(&change);
     return EXIT_SUCCESS;
 }

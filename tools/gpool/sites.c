@@ -201,5 +201,5 @@ SitePolicy *context_draft_site_policy(struct context *context, const SiteList **
 
 bool context_publish_site_policy(struct context *context, SitePolicy *draft)
 {
-    return site_policy_publish(&context->client, &context->arena, draft, &context->error);
+    return site_policy_publish(&context->client, &context->arena, draft, NULL, &context->error);
 }

@@ -16,6 +16,7 @@
 #include "tools/client/invitations.h"
 #include "tools/daemons/control.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/seal.h"
 #include "tools/gpool/status.h"
 #include "tools/gpool/up_plan.h"
 
@@ -247,8 +248,8 @@ int command_up(struct context *context, int argc, char **argv)
     if (setenv("GPOOL_HOME", member_user_folder().text, 1) != 0 || chdir("/") != 0)
         die("cannot leave the current directory: %s", strerror(errno));
     if (!up_settings_lock(&context->error) || !up_plan_make(context, given, &plan) ||
-        !bring_up_broker(context, &plan) || !bring_up_worker(context, &plan) ||
-        !up_settings_save(&plan.wanted, &context->error))
+        !bring_up_broker(context, &plan) || !seal_if_needed(context) ||
+        !bring_up_worker(context, &plan) || !up_settings_save(&plan.wanted, &context->error))
         return context_fail(context);
     return status_print(context, &plan.wanted, given[UP_FLAG_JSON]);
 }

@@ -271,7 +271,13 @@ void verifier_update_site_policy(struct verifier *verifier, const char *state,
     if (!kept_site_policy_offer(&verifier->site_policy, verifier->worker, state, signed_policy,
                                 &changed, &error))
         log_line("%s the site's policy: %s", changed ? "cannot save" : "refused", error.text);
-    for (size_t i = 0; changed && i < VERIFIER_CACHE_SIZE; i++)
+    if (changed)
+        verifier_forget_users(verifier);
+}
+
+void verifier_forget_users(struct verifier *verifier)
+{
+    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++)
         verifier->cache[i].until_us = 0;
 }
 

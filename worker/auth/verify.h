@@ -69,6 +69,8 @@ bool verifier_check_loan(const struct verified_job *job, const Assignment *assig
 /* Adopts and saves the site's policy, if it is validly signed and newer than the present one. */
 void verifier_update_site_policy(struct verifier *verifier, const char *state,
                                  const SignedSitePolicy *signed_policy);
+/* Empties the cache of users. Call it when the worker's keyring has changed. */
+void verifier_forget_users(struct verifier *verifier);
 /* Turns the broker's question, whether a user would get an account here, into its answer. */
 void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check);
 void verifier_free(struct verifier *verifier);

@@ -3,6 +3,7 @@
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
+#include "broker/service/sealing_keys.h"
 #include "proto/auth/certificate.h"
 #include "proto/auth/token.h"
 #include "proto/model/job_spec.h"
@@ -128,6 +129,8 @@ void handle_invite(const struct request *request)
 {
     struct broker *broker = request->broker;
     const Principal *inviter = request->session->principal;
+    const KeyChange *change = request->message->key_change;
+    Refusal refusal = REFUSAL__INIT;
     struct identity invited;
     struct error error;
 
@@ -138,7 +141,14 @@ void handle_invite(const struct request *request)
         refuse(request, "%s", error.text);
         return;
     }
+    if (!key_change_check_from(broker, change, inviter, &refusal)) {
+        refuse_with(request, &refusal);
+        return;
+    }
     invitation_save(broker, inviter->site, invited.holder, request->message->invite);
+    if (change)
+        sealing_keys_note_holder(broker, inviter->site);
+    key_change_apply(broker, inviter->site, change);
     ledger_note_action(broker, request->session, "made invitation %s, %s %s %s",
                        key_fingerprint(invited.holder->key.data).text,
                        invited.holder->replaces ? "to replace the key of" : "for",

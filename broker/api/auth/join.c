@@ -6,6 +6,7 @@
 #include "broker/service/events.h"
 #include "broker/service/loans.h"
 #include "broker/service/revocation.h"
+#include "broker/service/sealing_keys.h"
 #include "broker/service/site_rules.h"
 #include "proto/auth/certificate.h"
 #include "store/broker_tables.h"
@@ -17,6 +18,8 @@ struct joiner {
     Principal *same_key; /* the member that already has this key, or NULL */
     Principal *holder;   /* the member that already has this name, or NULL */
     bool founds;         /* the invitation is for a site */
+    bool is_repeated;    /* it has joined with this certificate already */
+    const KeyChange *key_change;
     Refusal refusal;
 };
 
@@ -109,6 +112,25 @@ static bool name_may_be_taken(struct store *store, struct arena *arena, struct j
                 holder->site);
 }
 
+/* Only an operator may bring grants for others, since only an operator can make them later. */
+static bool keys_may_change(struct broker *broker, struct joiner *joiner, struct error *error)
+{
+    const KeyChange *change = joiner->key_change;
+    const Claim *claim = joiner->identity.holder;
+    const SealingKeyRecord *record =
+        joiner->founds ? &(SealingKeyRecord)SEALING_KEY_RECORD__INIT
+                       : sealing_key_load(broker->store, &broker->arena, joiner->invitation->site);
+    Refusal refusal = REFUSAL__INIT;
+
+    for (size_t i = 0; change && claim->role != ROLE__ROLE_OPERATOR && i < change->n_grants; i++)
+        if (i || !blob_equal(change->grants[i]->holder, claim->transport_key))
+            return FAIL(error, "only an operator can grant the sealing key to others");
+    if (key_change_check(broker, change, claim, record, joiner->identity.site->key, &refusal))
+        return true;
+    joiner->refusal.keys_have_changed = refusal.keys_have_changed;
+    return FAIL(error, "%s", refusal.text);
+}
+
 static void found_site(struct broker *broker, const struct joiner *joiner)
 {
     const char *name = joiner->invitation->site;
@@ -120,6 +142,7 @@ static void found_site(struct broker *broker, const struct joiner *joiner)
     site->generation += replaces;
     site->revoked = false;
     site->site_policy = NULL;
+    sealing_keys_reset(broker, name, site);
     site->arrival = site->departure = NULL;
     site_save(broker->store, name, site);
     if (replaces)
@@ -156,9 +179,16 @@ static void add_member(struct broker *broker, const struct joiner *joiner)
         revocation_revoke_tokens(broker, holder);
         revocation_deny_sessions(broker);
     }
-    joiner->invitation->used++;
+    member.awaits_pair_keys =
+        joiner->identity.is_local && holder && !joiner->same_key && site->sealing_key.len;
+    /* A token that is used up must not open the site's key to whoever finds it later. */
+    if (++joiner->invitation->used >= joiner->invitation->claim->uses)
+        joiner->invitation->key_grant = NULL;
     member_save(broker->store, joiner->invitation);
     member_add(broker->store, &member);
+    if (member.claim->role != ROLE__ROLE_USER)
+        sealing_keys_note_holder(broker, member.site);
+    key_change_apply(broker, member.site, joiner->key_change);
     meta_save_counters(broker->store, &broker->counters);
     if (keeps_id && member.claim->role != ROLE__ROLE_WORKER)
         core_set_user_local(broker->core, member.id, joiner->identity.is_local);
@@ -181,12 +211,15 @@ static bool admit(struct broker *broker, struct joiner *joiner, struct error *er
     joiner->holder = member_by_name(broker->store, &broker->arena, joiner->invitation->site,
                                     claim->role, claim->name);
     /* A client that lost the reply sends the same certificate again. */
-    if (joiner->same_key && blob_equal(codec_pack(&broker->arena, joiner->same_key->certificate),
-                                       codec_pack(&broker->arena, joiner->certificate)))
+    joiner->is_repeated =
+        joiner->same_key && blob_equal(codec_pack(&broker->arena, joiner->same_key->certificate),
+                                       codec_pack(&broker->arena, joiner->certificate));
+    if (joiner->is_repeated)
         return true;
     if (!invitation_is_open(broker, joiner, error) ||
         !key_may_join(broker->store, &broker->arena, joiner, error) ||
-        !name_may_be_taken(broker->store, &broker->arena, joiner, error))
+        !name_may_be_taken(broker->store, &broker->arena, joiner, error) ||
+        !keys_may_change(broker, joiner, error))
         return false;
     add_member(broker, joiner);
     return true;
@@ -198,12 +231,12 @@ void handle_join(const struct request *request)
                                                     request->session->route.transport_key),
                             request->message->join,
                             .founds = request->session->principal->claim->role == ROLE__ROLE_SITE,
-                            .refusal = REFUSAL__INIT};
+                            .key_change = request->message->key_change, .refusal = REFUSAL__INIT};
     struct error error;
 
     joiner.refusal.text = error.text;
     if (admit(request->broker, &joiner, &error))
-        reply_done(request, 1, "");
+        reply_done(request, !joiner.is_repeated, "");
     else
         refuse_with(request, &joiner.refusal);
 }

@@ -5,6 +5,7 @@
 #include "broker/service/deferred_replies.h"
 #include "broker/service/job_credentials.h"
 #include "broker/service/nodes.h"
+#include "broker/service/sealing_keys.h"
 
 /* Returns the notice of the move that brought the peer's site here, and notes that it has come. */
 static MoveNotice *greet_after_move(const struct request *request, const SiteRecord *site)
@@ -21,6 +22,28 @@ static MoveNotice *greet_after_move(const struct request *request, const SiteRec
         member_save(store, stored);
     }
     return peer->claim->role == ROLE__ROLE_SITE ? NULL : site->arrival;
+}
+
+/* Adds what the peer needs in order to join, to verify jobs, or to seal them. */
+static void add_keys(struct broker *broker, const struct session *session, Welcome *welcome)
+{
+    const Principal *peer =
+        member_by_transport_key(broker->store, &broker->arena, session->route.transport_key);
+    const SiteRecord *site = site_load(broker->store, &broker->arena, peer->site);
+
+    if (peer->claim->invitation) {
+        welcome->invitation = peer->certificate;
+        if (peer->claim->role != ROLE__ROLE_SITE)
+            welcome->keys = sealing_keys_of(broker, peer);
+    } else if (peer->claim->role == ROLE__ROLE_WORKER) {
+        welcome->site_policy = site->site_policy;
+        welcome->keys = sealing_keys_of(broker, peer);
+    } else {
+        welcome->sealing_key = site->sealing_key;
+        welcome->granted_key = peer->key_grant ? peer->key_grant->sealing_key : (blob){0};
+        welcome->wants_key_report =
+            site->sealing_key.len && (!peer->key_proof || peer->awaits_pair_keys);
+    }
 }
 
 void handle_hello(const struct request *request)
@@ -45,12 +68,8 @@ void handle_hello(const struct request *request)
     welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
     welcome.now_us = broker->now_us;
     welcome.address = (char *)broker->address;
-    if (peer->claim->invitation)
-        welcome.invitation =
-            member_by_transport_key(broker->store, request->arena, session->route.transport_key)
-                ->certificate;
-    else if (peer->claim->role == ROLE__ROLE_WORKER)
-        welcome.site_policy = site->site_policy;
+    if (!principal_is_job_connection(peer) && !session_job_site(session))
+        add_keys(broker, session, &welcome);
     reply(request, MESSAGE_OF(WELCOME, welcome, &welcome));
 }
 

@@ -1,19 +1,29 @@
 /* Takes a new site policy from a site's operator, and lists the sites. */
 #include "broker/api/handlers.h"
+#include "broker/service/sealing_keys.h"
 #include "broker/service/site_policies.h"
 #include "proto/auth/site_policy.h"
 #include "store/broker_tables.h"
 
 void handle_site_policy(const struct request *request)
 {
+    const Principal *sender = request->session->principal;
+    const KeyChange *change = request->message->key_change;
+    Refusal refusal = REFUSAL__INIT;
     struct error error;
 
     session_charge_rows(request->session,
-                        site_policy_read(request->arena, request->message->site_policy)->n_revoked);
-    if (site_policy_take(request->broker, request->session, request->message->site_policy, &error))
+                        site_policy_read(request->arena, request->message->site_policy)->n_revoked +
+                            (change ? change->n_grants : 0));
+    if (!key_change_check_from(request->broker, change, sender, &refusal)) {
+        refuse_with(request, &refusal);
+    } else if (site_policy_take(request->broker, request->session, request->message->site_policy,
+                                &error)) {
+        key_change_apply(request->broker, sender->site, change);
         reply_done(request, 1, "");
-    else
+    } else {
         refuse(request, "%s", error.text);
+    }
 }
 
 static SiteInfo *describe_site(struct core *core, struct arena *arena, struct scan *at)

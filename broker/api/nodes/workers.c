@@ -14,6 +14,7 @@
 #include "broker/service/disconnect.h"
 #include "broker/service/events.h"
 #include "broker/service/nodes.h"
+#include "broker/service/sealing_keys.h"
 #include "broker/service/site_policies.h"
 #include "store/discovery.h"
 
@@ -52,10 +53,13 @@ static void save_inventory(struct store *store, struct core *core, const Princip
 }
 
 static void take_condition(struct broker *broker, struct session *session,
-                           const Condition *condition)
+                           const Condition *reported)
 {
     const struct node *node = core_node(broker->core, session->principal->id);
+    Condition *condition = arena_copy(&broker->arena, reported, sizeof(*reported));
 
+    if (!*condition->fault)
+        condition->fault = (char *)sealing_keys_fault(session);
     if (strcmp(condition->fault, node->condition->fault) != 0) {
         const char *text =
             *condition->fault
@@ -141,6 +145,7 @@ void handle_registration(const struct request *request)
         broker_disconnect(broker, earlier, "it connected again");
     session->worker.instance = registration->instance;
     session->worker.may_lack_accounts = registration->may_lack_accounts;
+    sealing_keys_take_report(broker, session, registration->keys);
     session_set_registered(&broker->sessions, session, true);
     save_inventory(broker->store, broker->core, worker, inventory);
     compare_drains(broker, worker, registration->drain);
