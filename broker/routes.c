@@ -76,6 +76,7 @@ static const struct route_rule {
     [MESSAGE__BODY_REQUEUE] = {PERSON | JOB, handle_requeue},
     [MESSAGE__BODY_WAIT] = {PERSON | JOB, handle_wait},
     [MESSAGE__BODY_SEEN] = {PERSON | JOB, handle_seen},
+    [MESSAGE__BODY_READ_ENDINGS] = {PERSON | JOB, handle_read_endings},
     [MESSAGE__BODY_READ_LOG] = {PERSON | JOB, handle_read_log},
     [MESSAGE__BODY_LIST_NODES] = {PERSON | JOB, handle_list_nodes},
     [MESSAGE__BODY_LIST_GPUS] = {PERSON | JOB, handle_list_gpus},

@@ -26,6 +26,7 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_SPECS] = "specs",
     [TABLE_MERKLE] = "merkle",
     [TABLE_JOBS] = "jobs",
+    [TABLE_REPORTED] = "reported",
     [TABLE_LOG_TAILS] = "log_tails",
     [TABLE_USER_RECORDS] = "turns",
     [TABLE_UNSEEN_FAILURES] = "unseen_failures",

@@ -41,6 +41,7 @@ enum broker_table {
     TABLE_HOOK_EVENTS,     /* number -> HookCall; kept until the hook has run */
     TABLE_SEALING_KEYS,    /* site -> SealingKeyRecord */
     TABLE_SITE_RULES,      /* site -> SiteRules */
+    TABLE_REPORTED,        /* request id, job id -> nothing, or for id 0 see reported_jobs.h */
     BROKER_TABLE_COUNT,
 };
 

@@ -135,8 +135,7 @@ static void handle_message(struct worker *worker, const Message *message)
         attempts_acknowledge(worker, message->acknowledge);
         break;
     case MESSAGE__BODY_READ_LOG:
-        control_pace_output(worker, message->read_log);
-        logs_read(&worker->logs, &worker->connection, message->read_log);
+        control_read_log(worker, message->read_log);
         break;
     default:
         break;
@@ -186,9 +185,9 @@ static void send_to_broker(struct worker *worker)
     connection_flush(&worker->connection);
 }
 
-static void drop_log(void *logs, const AttemptId *id)
+static void drop_log(void *logs, const AttemptRecord *record)
 {
-    logs_drop(logs, id);
+    logs_drop(logs, log_name_of(record));
 }
 
 static bool job_is_held(void *worker, uint64_t job_id)

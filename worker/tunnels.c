@@ -42,6 +42,7 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
         is_for_delegated_key || is_signed_by(request, record->user_key)
             ? codec_unpack(arena, &handshake__descriptor, request->handshake->body)
             : NULL;
+    struct results_key key;
     struct path program;
 
     if (!handshake || handshake->job_id != attempt->id.job_id ||
@@ -63,6 +64,8 @@ static bool start_tunnel_helper(struct worker *worker, const struct attempt *att
     int gateway = helper.service.port ? worker->gateway.requests_fd : -1;
 
     memcpy(helper.owner_key, handshake->owner_key.data, KEY_BYTES);
+    if ((helper.is_sealed = attempt_record_results_key(record, &key)))
+        helper.proof_key = tunnel_proof_key(&key, helper.owner_key);
 
     int input = spawn_find_program("gpool-tunnel", &program, error)
                     ? memory_file(&helper, sizeof(helper), error)

@@ -33,6 +33,7 @@ void handle_grant_pair_keys(const struct request *request);
 void handle_control(const struct request *request);
 void handle_release_restored(const struct request *request);
 void handle_open_files(const struct request *request);
+void handle_read_endings(const struct request *request);
 void handle_read_log(const struct request *request);
 void handle_log(const struct request *request);
 void handle_list_jobs(const struct request *request);

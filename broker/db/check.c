@@ -59,6 +59,7 @@ static const struct {
     [TABLE_MERKLE] = {NULL, REPAIR_DROP_JOBS, "the signature of batch "},
     [TABLE_JOBS] = {&job_record__descriptor, REPAIR_END_JOB, "the state of job "},
     [TABLE_LOG_TAILS] = {NULL, REPAIR_DROP, "the end of the log of job "},
+    [TABLE_REPORTED] = {&assignment__descriptor, REPAIR_DROP, "the signature of a restored job"},
     [TABLE_USER_RECORDS] = {&user_record__descriptor, REPAIR_DROP, "the turn of member "},
     [TABLE_UNSEEN_FAILURES] = {NULL, REPAIR_EMPTY, "an unreported failure of member "},
     [TABLE_NODE_RECORDS] = {&node_record__descriptor, REPAIR_DROP, "the drain of member "},

@@ -29,6 +29,8 @@ static void prune_job(struct store *store, const struct stored_submission *submi
     history.resources = spec->resources;
     history.submitted_us = submission->record->submitted_us;
     history.record = store_load(store, TABLE_JOBS, key_of_id(id), &arena, &job_record__descriptor);
+    if (history.record)
+        history.record->ending = NULL;
     store_save(store, TABLE_HISTORY, key_of_id(id), &history);
     submission_delete_job(store, submission, id);
     arena_free(&arena);

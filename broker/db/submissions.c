@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "broker/db/members.h"
+#include "broker/db/reported_jobs.h"
 #include "proto/auth/job_request.h"
 #include "proto/model/job_spec.h"
 
@@ -93,6 +94,18 @@ static blob proof_of(struct store *store, struct arena *arena,
     return blob_of(proof, count * HASH_BYTES);
 }
 
+void submission_signed_spec(struct store *store, struct arena *arena,
+                            const struct stored_submission *submission, uint64_t job_id, blob *spec,
+                            blob *proof)
+{
+    const SubmissionRecord *record = submission->record;
+
+    *spec = record->reported_spec.len ? record->reported_spec
+                                      : blob_copy(arena, packed_spec(store, submission, job_id));
+    *proof = record->reported_spec.len ? record->reported_proof
+                                       : proof_of(store, arena, submission, job_id);
+}
+
 Principal *submission_signer(struct store *store, struct arena *arena,
                              const struct stored_submission *submission)
 {
@@ -130,9 +143,10 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
      */
     if (assignment->request && !assignment->delegated_key && strcmp(signer->site, site) != 0)
         assignment->context = context_public_part(assignment->request, assignment->context);
-    assignment->spec = blob_copy(arena, packed_spec(store, &submission, job_id));
-    assignment->proof = proof_of(store, arena, &submission, job_id);
+    submission_signed_spec(store, arena, &submission, job_id, &assignment->spec,
+                           &assignment->proof);
     assignment->position = (uint32_t)(job_id - submission.id);
+    reported_job_load(store, arena, submission.record, assignment);
     assignment->n_gpu_uuids = record->n_gpu_uuids;
     assignment->gpu_uuids = record->gpu_uuids;
     assignment->cpus = record->cpus;
@@ -144,9 +158,32 @@ Assignment *submission_assignment(struct store *store, struct arena *arena, uint
     return assignment;
 }
 
+Assignment *submission_signed_job(struct store *store, struct arena *arena, uint64_t job_id)
+{
+    struct stored_submission submission;
+
+    if (!submission_of_job(store, arena, job_id, &submission))
+        return NULL;
+
+    ARENA_NEW(arena, Assignment, job, ASSIGNMENT__INIT);
+    ARENA_NEW(arena, AttemptId, id, ATTEMPT_ID__INIT);
+
+    id->job_id = job_id;
+    job->id = id;
+    job->user = submission_signer(store, arena, &submission)->certificate;
+    job->request = submission.record->request;
+    job->delegated_key = submission.record->delegated_key;
+    job->position = (uint32_t)(job_id - submission.id);
+    submission_signed_spec(store, arena, &submission, job_id, &job->spec, &job->proof);
+    reported_job_load(store, arena, submission.record, job);
+    job->context = (blob){0};
+    return job;
+}
+
 void submission_delete_job(struct store *store, const struct stored_submission *submission,
                            uint64_t job_id)
 {
+    reported_job_delete(store, job_id, submission->record);
     store_delete(store, TABLE_JOBS, key_of_id(job_id));
     store_delete(store, TABLE_DEPENDENCY_SETS, key_of_id(job_id));
     store_delete(store, TABLE_REQUEUES, key_of_id(job_id));

@@ -24,6 +24,12 @@ Principal *submission_signer(struct store *store, struct arena *arena,
                              const struct stored_submission *submission);
 JobSpec *submission_spec(struct store *store, struct arena *arena,
                          const struct stored_submission *submission, uint64_t job_id);
+/* Gives a job's packed spec, and its path in the Merkle tree. */
+void submission_signed_spec(struct store *store, struct arena *arena,
+                            const struct stored_submission *submission, uint64_t job_id, blob *spec,
+                            blob *proof);
+/* Returns the job as its user signed it, but without its context. It is NULL for a pruned job. */
+Assignment *submission_signed_job(struct store *store, struct arena *arena, uint64_t job_id);
 /* Builds the message from which a worker of `site` verifies and runs the job. */
 Assignment *submission_assignment(struct store *store, struct arena *arena, uint64_t job_id,
                                   const JobRecord *record, const char *site);

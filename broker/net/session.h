@@ -54,8 +54,9 @@ struct pending {
         struct {
             uint32_t serial;                /* the attempt whose log is being read */
             uint64_t offsets[STREAM_COUNT]; /* how far the client has read it */
-            bool follow, is_pacing;         /* as in LogQuery */
-            bool asked_while_running;       /* the attempt still ran when the worker was asked */
+            uint64_t nonce;                 /* as in LogQuery, like the next two */
+            bool follow, is_pacing;
+            bool asked_while_running; /* the attempt still ran when the worker was asked */
         } log;
         struct {
             bool waits_for_start; /* as in TunnelRequest */

@@ -104,3 +104,14 @@ JobInfo *job_info_load(struct broker *broker, struct arena *arena, uint64_t id)
 
     return job_info_reader_seek(&at, id) ? job_info_reader_info(&at, id) : NULL;
 }
+
+void job_record_add_signer(struct store *store, struct arena *arena, const JobRecord *record)
+{
+    SignedEnding *ending = record->ending;
+    const Principal *worker = ending && ending->signer.len == KEY_BYTES
+                                  ? member_by_transport_key(store, arena, ending->signer.data)
+                                  : NULL;
+
+    if (worker)
+        ending->worker = worker->certificate;
+}

@@ -173,6 +173,7 @@ void fuzz_seeds(struct arena *arena)
     NodeControl wanted = {PROTOBUF_C_MESSAGE_INIT(&node_control__descriptor),
                           NODE_ACTION__NODE_ACTION_LOSE, "node", "why"};
     LogQuery log = {PROTOBUF_C_MESSAGE_INIT(&log_query__descriptor), &ref, 1, &(uint64_t){7}};
+    EndingsQuery endings = {PROTOBUF_C_MESSAGE_INIT(&endings_query__descriptor), 1, 3, true};
 
     seed_a_workers_messages(arena);
     seed_rules(arena);
@@ -184,6 +185,8 @@ void fuzz_seeds(struct arena *arena)
                   MESSAGE_OF(READ_LOG, read_log, &log));
     seed_messages(arena, MESSAGE_OF(LIST_JOBS, list_jobs, &(JobQuery)JOB_QUERY__INIT),
                   MESSAGE_OF(LIST_GPUS, list_gpus, &(GpuQuery)GPU_QUERY__INIT));
+    seed_messages(arena, MESSAGE_OF(READ_ENDINGS, read_endings, &endings),
+                  MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(READ_BACKUP, read_backup, &(BackupQuery)BACKUP_QUERY__INIT),
                   MESSAGE_OF(WAIT, wait, &(Wait)WAIT__INIT));
 }

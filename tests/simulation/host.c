@@ -114,12 +114,12 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
 /* Simulated jobs have no cgroups and write no output. */
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 /* NOLINTBEGIN(misc-unused-parameters) */
-struct path logs_path(const struct logs *logs, const AttemptId *id)
+struct path logs_path(const struct logs *logs, struct log_name name)
 {
     return (struct path){"log"};
 }
 
-LogPart **logs_tails(const struct logs *logs, struct arena *arena, const AttemptId *id)
+LogPart **logs_tails(const struct logs *logs, struct arena *arena, struct log_name name)
 {
     LogPart **tails = ARENA_ARRAY(arena, LogPart *, STREAM_COUNT);
 
@@ -128,7 +128,7 @@ LogPart **logs_tails(const struct logs *logs, struct arena *arena, const Attempt
     return tails;
 }
 
-enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+enum note_result logs_add_note(const struct logs *logs, struct log_name name, int stream,
                                const char *line)
 {
     return NOTE_ADDED;
@@ -139,7 +139,7 @@ int64_t logs_deadline_us(const struct logs *logs)
     return NEVER_US;
 }
 
-void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes)
+void logs_drop_if_short(const struct logs *logs, struct log_name name, const uint64_t *sizes)
 {
 }
 
@@ -147,7 +147,7 @@ void cgroups_repair(struct cgroups *cgroups, const char *state)
 {
 }
 
-void logs_drop(const struct logs *logs, const AttemptId *id)
+void logs_drop(const struct logs *logs, struct log_name name)
 {
 }
 
@@ -156,7 +156,8 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
 {
 }
 
-void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query,
+               const struct log_source *source)
 {
 }
 

@@ -78,6 +78,7 @@ static bool unseal_job(const struct client *client, struct arena *arena, struct 
     const SubmissionKeys *keys = request_unseal_keys(arena, job->request, job->user.holder,
                                                      (struct unsealer){&self->keys, self->keyring});
 
+    job->keys = keys;
     job->key = keys ? spec_job_key(job->spec, keys) : NULL;
     if (!job->key)
         return FAIL(error, "%s",
@@ -113,21 +114,34 @@ bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error
            FAIL(error, "the broker answered with another job than %" PRIu64, ref->id);
 }
 
+static bool fail_for_site(const struct identity *worker, struct error *error)
+{
+    return FAIL(error, "it is from node %s of a site that the job does not allow",
+                worker->holder->name);
+}
+
+const Recipient *signed_job_worker_site(const struct signed_job *job, struct arena *arena,
+                                        const Certificate *certificate, struct identity *worker,
+                                        struct error *error)
+{
+    if (!certificate || !certificate_verify(arena, certificate, worker, error) ||
+        worker->holder->role != ROLE__ROLE_WORKER || worker->holder->invitation) {
+        error_set(error, "it is not from a node");
+        return NULL;
+    }
+
+    const Recipient *site = request_recipient(job->request, worker->site->key);
+
+    if (!site)
+        fail_for_site(worker, error);
+    return site;
+}
+
 bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
                              const Certificate *certificate, struct identity *worker,
                              struct error *error)
 {
-    if (!certificate || !certificate_verify(arena, certificate, worker, error) ||
-        worker->holder->role != ROLE__ROLE_WORKER || worker->holder->invitation)
-        return FAIL(error, "it is not from a node");
+    const Recipient *site = signed_job_worker_site(job, arena, certificate, worker, error);
 
-    const Recipient *recipient = request_recipient(job->request, worker->site->key);
-    /* The user's own site may have had a new key since the submission. */
-    const char *site = blob_equal(worker->site->key, job->own_site->key) ? job->own_site->name
-                       : recipient                                       ? recipient->site
-                                                                         : NULL;
-
-    return (site && spec_allows_site(job->spec, site)) ||
-           FAIL(error, "it is from node %s of a site that the job does not allow",
-                worker->holder->name);
+    return site && (spec_allows_site(job->spec, site->site) || fail_for_site(worker, error));
 }

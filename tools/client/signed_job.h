@@ -14,8 +14,9 @@ struct signed_job {
     struct identity user;
     const Claim *own_site; /* the user's site, as the client's own certificate has it */
     const JobSpec *spec;
-    const JobContext *context; /* NULL if the broker was not asked for it */
-    const uint8_t *key;        /* seals its logs and outputs; NULL if its user did not seal it */
+    const JobContext *context;  /* NULL if the broker was not asked for it */
+    const uint8_t *key;         /* seals its logs and outputs; NULL if its user did not seal it */
+    const SubmissionKeys *keys; /* those of its whole submission; NULL like `key` */
 };
 
 /*
@@ -26,6 +27,10 @@ bool signed_job_open(const struct client *client, struct arena *arena, const Ass
                      struct signed_job *job, struct error *error);
 /* Fails unless this is the job that was asked for. The id of an array means its first job. */
 bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error *error);
+/* Returns the worker's site, or NULL unless it is a worker at one of the job's recipients. */
+const Recipient *signed_job_worker_site(const struct signed_job *job, struct arena *arena,
+                                        const Certificate *certificate, struct identity *worker,
+                                        struct error *error);
 /* Fails unless the certificate is that of a worker at a site which the sealed job allows. */
 bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,
                              const Certificate *certificate, struct identity *worker,

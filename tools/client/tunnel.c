@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <sodium.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "proto/model/job_spec.h"
+#include "tools/client/endings.h"
 #include "tools/client/known_sites.h"
 
 #define MENTION_AFTER_US (2 * SECOND_US)
@@ -15,41 +17,95 @@ enum {
     LONGEST_PAUSE_MS = 500
 };
 
-/* Checks that a worker of a known site signed the handshake, for this job and our key. */
-static bool verify_reply(struct client *client, struct arena *arena,
-                         const TunnelReply *tunnel_reply, const Handshake *own,
-                         const Handshake **out, struct error *error)
-{
-    struct identity node;
-    const Handshake *theirs =
-        certificate_verify(arena, tunnel_reply->worker, &node, error) &&
-                node.holder->role == ROLE__ROLE_WORKER && !node.holder->invitation &&
-                signed_verify(tunnel_reply->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
-            ? codec_unpack(arena, &handshake__descriptor, tunnel_reply->handshake->body)
-            : NULL;
-
-    if (!theirs || theirs->job_id != own->job_id || !blob_equal(theirs->owner_key, own->owner_key))
-        return FAIL(error, "the answer does not come from the job's node; tell an operator");
-    *out = theirs;
-
-    /* A task client opens tunnels from several threads, and they share the known-sites file. */
-    static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
-
-    pthread_mutex_lock(&file_lock);
-
-    bool is_known = site_is_known(client, node.site, error);
-
-    pthread_mutex_unlock(&file_lock);
-    return is_known;
-}
-
 struct tunnel_opening {
     struct client *client;
     struct tunnel *tunnel;
+    const char *service;
     Handshake handshake; /* its job id is 0 until the broker has said which job is meant */
     TunnelRequest tunnel_request;
     bool is_to_mention;
 };
+
+/* The job that was asked for decides which nodes may answer, so the broker must not swap it. */
+static bool open_job(const struct tunnel_opening *opening, struct arena *arena, const JobInfo *info,
+                     struct signed_job *job, struct error *error)
+{
+    const struct client *client = opening->client;
+
+    if (!signed_job_open(client, arena, info ? info->signed_job : NULL, job, error) ||
+        !signed_job_is(job, opening->tunnel_request.job, error))
+        return false;
+    if (strcmp(job->user.holder->name, client->member.identity.holder->name) != 0)
+        return FAIL(error, "job %" PRIu64 " is not yours", job->id);
+    return !opening->service ||
+           (job->spec->replica_mode && strcmp(job->spec->name, opening->service) == 0) ||
+           FAIL(error, "job %" PRIu64 " is not a replica of that service", job->id);
+}
+
+/* A job from before sealing names its sites only by name, so this has to trust on first use. */
+static bool check_node(const struct client *client, const struct signed_job *job,
+                       struct arena *arena, const Certificate *certificate, struct identity *node,
+                       struct error *error)
+{
+    if (job->key)
+        return signed_job_check_worker(job, arena, certificate, node, error);
+    if (!certificate || !certificate_verify(arena, certificate, node, error) ||
+        node->holder->role != ROLE__ROLE_WORKER || node->holder->invitation ||
+        !spec_allows_site(job->spec, node->site->name))
+        return FAIL(error, "it is not from a node of a site that the job allows");
+    return site_is_known(client, node->site, error);
+}
+
+static bool has_job_key(const struct signed_job *job, const Handshake *theirs)
+{
+    struct results_key key = signed_job_results_key(job);
+    struct hash proof_key = tunnel_proof_key(&key, theirs->owner_key.data);
+
+    return theirs->key_proof.len == HASH_BYTES &&
+           sodium_memcmp(theirs->key_proof.data,
+                         tunnel_key_proof(&proof_key, theirs->worker_key).bytes, HASH_BYTES) == 0;
+}
+
+/* Returns the node's handshake, or NULL unless it answers ours and that node may run the job. */
+static const Handshake *check_handshake(const struct client *client, const struct signed_job *job,
+                                        struct arena *arena, const TunnelReply *tunnel_reply,
+                                        const Handshake *own, struct error *error)
+{
+    struct identity node;
+
+    if (!check_node(client, job, arena, tunnel_reply->worker, &node, error))
+        return NULL;
+
+    const Handshake *theirs =
+        signed_verify(tunnel_reply->handshake, node.holder->key.data, PURPOSE_HANDSHAKE)
+            ? codec_unpack(arena, &handshake__descriptor, tunnel_reply->handshake->body)
+            : NULL;
+
+    if (!theirs || theirs->job_id != job->id || !blob_equal(theirs->owner_key, own->owner_key))
+        error_set(error, "it lacks that node's signature");
+    else if (job->key && !has_job_key(job, theirs))
+        error_set(error, "node %s does not have the job's key", node.holder->name);
+    else
+        return theirs;
+    return NULL;
+}
+
+static const Handshake *verify_reply(const struct tunnel_opening *opening, struct arena *arena,
+                                     const TunnelReply *tunnel_reply, const Handshake *own,
+                                     struct error *error)
+{
+    /* A task client opens tunnels from several threads, and they share the known-sites file. */
+    static pthread_mutex_t file_lock = PTHREAD_MUTEX_INITIALIZER;
+    const Handshake *theirs = NULL;
+    struct signed_job job;
+
+    pthread_mutex_lock(&file_lock);
+    if (open_job(opening, arena, tunnel_reply->job, &job, error) &&
+        !(theirs = check_handshake(opening->client, &job, arena, tunnel_reply, own, error)))
+        error_set(error, "the answer does not come from the job's node: %s", error->text);
+    pthread_mutex_unlock(&file_lock);
+    return theirs;
+}
 
 /*
  * Sends one tunnel request. Returns true if the job cannot be reached yet, so the caller should
@@ -62,7 +118,6 @@ static bool request_tunnel(struct tunnel_opening *opening, struct arena *arena,
     struct tunnel_keys keys = tunnel_keys_make();
     Handshake handshake = opening->handshake;
     TunnelRequest tunnel_request = opening->tunnel_request;
-    const Handshake *theirs = NULL;
 
     handshake.owner_key = key_blob(keys.public);
     tunnel_request.handshake =
@@ -80,9 +135,10 @@ static bool request_tunnel(struct tunnel_opening *opening, struct arena *arena,
          !FAIL(error, "the job's node refused the connection: %s", tunnel_reply->refusal)))
         return false;
     if (tunnel_reply->handshake) {
-        if (verify_reply(client, arena, tunnel_reply, &handshake, &theirs, error) &&
-            (tunnel_start(opening->tunnel, &keys, theirs->worker_key, true) ||
-             FAIL(error, "the node sent an invalid key"))) {
+        const Handshake *theirs = verify_reply(opening, arena, tunnel_reply, &handshake, error);
+
+        if (theirs && (tunnel_start(opening->tunnel, &keys, theirs->worker_key, true) ||
+                       FAIL(error, "the node sent an invalid key"))) {
             opening->tunnel->is_to_own_network =
                 theirs->network == tunnel_network(handshake.owner_key);
             *result = TUNNEL_OPENED;
@@ -106,10 +162,11 @@ static bool request_tunnel(struct tunnel_opening *opening, struct arena *arena,
     return true;
 }
 
-enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
+enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref, const char *service,
                                       struct tunnel *tunnel, unsigned options, struct error *error)
 {
-    struct tunnel_opening opening = {client, tunnel, HANDSHAKE__INIT, TUNNEL_REQUEST__INIT};
+    struct tunnel_opening opening = {client, tunnel, service, HANDSHAKE__INIT,
+                                     TUNNEL_REQUEST__INIT};
     int64_t mention_us =
         options & TUNNEL_MENTIONS_WAITING ? clock_steady_us() + MENTION_AFTER_US : NEVER_US;
     enum tunnel_result result;

@@ -22,7 +22,8 @@ enum tunnel_result {
 /*
  * Waits until the job runs and its node can be reached. `options` is a mask of enum tunnel_option.
  * The tunnel takes over the client's connection. Set the tunnel's callback and `context` first, and
- * free the tunnel if the result is TUNNEL_OPENED.
+ * free the tunnel if the result is TUNNEL_OPENED. Unless `service` is NULL, the job must be one of
+ * that service's replicas.
  */
-enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref,
+enum tunnel_result client_open_tunnel(struct client *client, const JobRef *ref, const char *service,
                                       struct tunnel *tunnel, unsigned options, struct error *error);

@@ -119,8 +119,9 @@ static int forward(struct forwarding *forwarding, const JobRef *ref, bool as_jso
     enum tunnel_result result;
 
     context->client.interrupt_fd = daemon_stop_signals();
-    while ((result = client_open_tunnel(&context->client, ref, &tunnel, TUNNEL_MENTIONS_WAITING,
-                                        &context->error)) == TUNNEL_OPENED) {
+    while ((result = client_open_tunnel(&context->client, ref, NULL, &tunnel,
+                                        TUNNEL_MENTIONS_WAITING, &context->error)) ==
+           TUNNEL_OPENED) {
         bool is_first = forwarding->fd < 0;
         bool listens = !is_first || listen_here(forwarding, &tunnel);
 

@@ -3,8 +3,11 @@
 #include <inttypes.h>
 
 #include "base/log.h"
+#include "proto/model/job_spec.h"
+#include "tools/client/endings.h"
+#include "tools/client/group_endings.h"
 
-const Waited *await_jobs(struct context *context, JobRef *ref)
+static Waited *ask_until_over(struct context *context, JobRef *ref)
 {
     Wait request = WAIT__INIT;
 
@@ -20,6 +23,61 @@ const Waited *await_jobs(struct context *context, JobRef *ref)
             return reply ? reply->waited : NULL;
         log_line("%s", reply->waited->notice);
     }
+}
+
+static bool check_named_failures(struct context *context, const Waited *waited)
+{
+    for (size_t i = 0; i < waited->n_failures; i++) {
+        const JobInfo *info = waited->failures[i];
+        JobRef ref = JOB_REF__INIT;
+        struct signed_job job;
+
+        /* A failure without an ending claims nothing that needs proof. */
+        if (!job_info_is_whole(info) || (!info->record->ending && !info->record->exited &&
+                                         info->record->state != JOB_STATE__COMPLETED))
+            continue;
+        ref.id = info->id;
+        if (!signed_job_open(&context->client, &context->arena, info->signed_job, &job,
+                             &context->error) ||
+            !signed_job_is(&job, &ref, &context->error) ||
+            !ending_check(&job, &context->arena, info->record, NULL, &context->error))
+            return false;
+    }
+    return true;
+}
+
+/* The user's signature, and not the broker, says how many jobs the id stands for. */
+static bool check_all_endings(struct context *context, const JobRef *ref, Waited *waited)
+{
+    struct group_endings endings;
+    struct signed_job job;
+
+    if (!signed_job_open(&context->client, &context->arena, waited->signed_job, &job,
+                         &context->error) ||
+        !signed_job_is(&job, ref, &context->error))
+        return false;
+    if (!job.key)
+        return true;
+
+    uint32_t count = ref->has_index || job.position
+                         ? 1
+                         : MAX(job.request->spec_count, spec_task_count(job.spec));
+
+    if (!group_endings_check(&context->client, &job, count, &endings, &context->error))
+        return false;
+    waited->failure_count = MAX(endings.failure_count, waited->n_failures);
+    waited->highest_exit_code = endings.highest_exit_code;
+    return true;
+}
+
+const Waited *await_jobs(struct context *context, JobRef *ref)
+{
+    Waited *waited = ask_until_over(context, ref);
+
+    return waited && check_named_failures(context, waited) &&
+                   (!ref || check_all_endings(context, ref, waited))
+               ? waited
+               : NULL;
 }
 
 void await_log_failure(const JobInfo *job)

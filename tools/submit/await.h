@@ -6,7 +6,7 @@
 /*
  * Waits until a job, array or batch has ended or can never start. If `ref` is NULL, it waits for
  * all of the user's jobs. Meanwhile it prints the broker's notices of what holds them up. Returns
- * NULL on failure.
+ * NULL on failure, which includes an end that no node has signed; see tools/client/endings.h.
  */
 const Waited *await_jobs(struct context *context, JobRef *ref);
 /* Says on standard error why one of the failures from await_jobs did not complete. */

@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
+#include <sodium.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "proto/model/log_part.h"
 #include "proto/model/lost_output.h"
 #include "tools/submit/arguments.h"
 #include "tools/submit/group_counts.h"
@@ -23,12 +25,29 @@ enum {
     KEEP_ALIVE_MS = 60 * 1000
 };
 
+const JobInfo *follow_start(struct context *context, struct follow *follow)
+{
+    struct signed_job *job = &follow->signed_job;
+    const JobInfo *info =
+        context_client(context) ? context_show(context, &context->arena, follow->ref) : NULL;
+
+    if (!info ||
+        !signed_job_open(&context->client, &context->arena, info->signed_job, job,
+                         &context->error) ||
+        !signed_job_is(job, follow->ref, &context->error))
+        return NULL;
+    if (job->key)
+        follow->key = signed_job_results_key(job);
+    return info;
+}
+
 static const LogData *ask_for_log(struct context *context, struct arena *arena,
                                   struct follow *follow, bool waits)
 {
     LogQuery query = LOG_QUERY__INIT;
 
     query.job = follow->ref;
+    query.nonce = follow->nonce;
     query.follow = waits;
     query.is_pacing = follow->is_pacing;
     query.serial = follow->serial;
@@ -84,30 +103,63 @@ static bool copy_part(struct context *context, struct follow *follow, size_t str
     return true;
 }
 
-static bool copy_parts(struct context *context, struct follow *follow, const LogData *data)
+static bool has_read(const struct follow *follow)
 {
-    if (data->serial != follow->serial &&
-        (follow->offsets[STREAM_OUT] || follow->offsets[STREAM_ERR])) {
+    return follow->offsets[STREAM_OUT] || follow->offsets[STREAM_ERR];
+}
+
+static bool fail_as_forged(struct context *context, struct follow *follow, const char *what)
+{
+    return FAIL(&context->error, "the log of job %" PRIu64 " was %s on its way; tell an operator",
+                follow->signed_job.id, what);
+}
+
+/* Gives the bytes of the part that have not been copied yet. */
+static bool read_part(struct follow *follow, struct arena *arena, size_t stream,
+                      const LogPart *part, blob *text)
+{
+    *text = part->data;
+    if (follow->signed_job.key && (part->data.len || part->sealed.len) &&
+        !log_part_unseal(arena, &follow->key, &follow->log_tag, (int)stream, part, text))
+        return false;
+
+    size_t known =
+        MIN(follow->offsets[stream] - MIN(part->offset, follow->offsets[stream]), text->len);
+
+    if (known)
+        *text = blob_of(text->data + known, text->len - known);
+    return true;
+}
+
+static bool copy_parts(struct context *context, struct arena *arena, struct follow *follow,
+                       const LogData *data)
+{
+    if (data->serial != follow->serial && has_read(follow)) {
         log_line("job %" PRIu64 " was requeued; this is the log of its next attempt",
                  follow->ref->id);
         follow->has_earlier_output |= follow->offsets[STREAM_OUT] > 0;
         memset(follow->offsets, 0, sizeof(follow->offsets));
     }
+    if (data->serial != follow->serial)
+        follow->log_tag = 0;
     if (*data->warning)
         log_line("%s", data->warning);
     follow->is_incomplete |= data->is_incomplete;
     follow->serial = data->serial;
     for (size_t i = 0; i < MIN(data->n_parts, STREAM_COUNT); i++) {
         const LogPart *part = data->parts[i];
+        blob text;
 
+        if (!read_part(follow, arena, i, part, &text))
+            return fail_as_forged(context, follow, "altered");
         if (part->offset > follow->offsets[i]) {
             log_line("%" PRIu64 " bytes of the log are missing here%s",
                      part->offset - follow->offsets[i],
                      data->is_incomplete ? "" : ", since its node keeps only the end");
             follow->is_incomplete = true;
         }
-        follow->offsets[i] = part->offset;
-        if (!copy_part(context, follow, i, part->data))
+        follow->offsets[i] = MAX(follow->offsets[i], part->offset);
+        if (!copy_part(context, follow, i, text))
             return false;
     }
     return true;
@@ -133,23 +185,62 @@ static bool waits_for_node(struct follow *follow, const LogData *data)
            (data->job ? CLIENT_PATIENCE_US : EARLIER_NODE_PATIENCE_US);
 }
 
+static bool reaches_ending(const struct follow *follow, const Ending *ending)
+{
+    return ending->id->serial == follow->serial &&
+           (!follow->log_tag || follow->log_tag == ending->log_tag) &&
+           memcmp(ending->log_bytes, follow->offsets, sizeof(follow->offsets)) == 0;
+}
+
+/*
+ * Takes the last reply. A sealed log is known to be whole if it has the sizes in the job's ending.
+ * Without an ending, as while the job runs, the node's end mark must show that.
+ */
+static bool finish_log(struct context *context, struct follow *follow, const LogData *data)
+{
+    const struct signed_job *job = &follow->signed_job;
+    JobInfo *info = job_info_is_whole(data->job) ? codec_clone(&context->arena, data->job) : NULL;
+    struct checked_ending checked = {0};
+
+    if (info && !ending_check(job, &context->arena, info->record, &checked, &context->error))
+        return false;
+    if (checked.ending && !reaches_ending(follow, checked.ending))
+        return fail_as_forged(context, follow, "cut or replaced");
+    follow->job = info;
+    if (checked.ending || follow->is_incomplete ||
+        (job->key ? log_end_mark_verify(data->end_mark, &follow->key, follow->log_tag,
+                                        follow->nonce, follow->offsets)
+                  : follow->serial != 0))
+        return true;
+    if (has_read(follow)) {
+        log_line("the job's node has not confirmed that this is all of the log");
+        follow->is_incomplete = true;
+    } else if (!info) {
+        log_line("the job has not started; 'gpool logs -f' waits for it");
+    }
+    follow->has_no_log = !has_read(follow);
+    return true;
+}
+
 bool follow_log(struct context *context, struct follow *follow)
 {
-    bool copied = context_client(context) != NULL, more = true;
+    bool copied = true, more = true;
 
     context->client.patient = follow->wait;
     while (copied && more) {
         struct arena arena = {0};
+
+        randombytes_buf(&follow->nonce, sizeof(follow->nonce));
+
         const LogData *data = ask_for_log(context, &arena, follow, follow->wait);
 
         if (data && follow->wait && waits_for_node(follow, data)) {
             copied = client_pause(&context->client, NODE_RETRY_MS) ||
                      FAIL(&context->error, "interrupted");
         } else {
-            copied = data && copy_parts(context, follow, data);
-            if (copied && job_info_is_whole(data->job))
-                follow->job = codec_clone(&context->arena, data->job);
+            copied = data && copy_parts(context, &arena, follow, data);
             more = copied && !data->job && (follow->wait || data->more);
+            copied = copied && (more || finish_log(context, follow, data));
         }
         arena_free(&arena);
     }
@@ -179,8 +270,9 @@ int command_logs(struct context *context, int argc, char **argv)
     const char *wait = NULL;
     JobRef ref = job_ref_parse(&usage, flags_parse(&usage, argc, argv, &wait, 1, 1).words[0]);
     struct follow follow = {.ref = &ref, .wait = wait != NULL};
+    const JobInfo *job = follow_start(context, &follow);
 
-    if (!follow_log(context, &follow))
+    if (!job || !follow_log(context, &follow))
         return context_fail(context);
 
     const JobRecord *record = follow.job ? follow.job->record : NULL;
@@ -190,11 +282,10 @@ int command_logs(struct context *context, int argc, char **argv)
      */
     if (record && *record->ended_by && !record->reason_logged && record->attempts)
         print_end_reason(follow.job);
-    else if (record && *record->reason &&
-             (strstr(record->reason, OUTPUT_IS_INCOMPLETE) ||
-              (!follow.offsets[STREAM_OUT] && !follow.offsets[STREAM_ERR])))
+    else if (record && (follow.has_no_log || strstr(record->reason, OUTPUT_IS_INCOMPLETE) ||
+                        (*record->reason && !has_read(&follow))))
         job_log_end_reason(follow.job);
-    group_counts_mention_log(context, &ref, follow.job);
+    group_counts_mention_log(context, &ref, job);
     return follow.is_incomplete ||
                    (record && strstr(record->reason, OUTPUT_LOG_NAME OUTPUT_IS_INCOMPLETE))
                ? EXIT_FAILURE

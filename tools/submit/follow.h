@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proto/model/job_spec.h"
+#include "tools/client/endings.h"
 #include "tools/submit/context.h"
 
 struct follow {
@@ -15,16 +16,23 @@ struct follow {
      * the log of every attempt.
      */
     bool is_pacing;
+    struct signed_job signed_job; /* see follow_start */
+    struct results_key key;       /* only for a sealed job, like the next two */
+    uint64_t log_tag;             /* of the attempt that is being read, or 0 if not yet known */
+    uint64_t nonce;               /* of the last query */
     uint64_t offsets[STREAM_COUNT];
     uint32_t serial;            /* the attempt that the offsets belong to */
     const JobInfo *job;         /* set once the job has ended and its whole log is copied */
     int64_t node_away_since_us; /* when the node was first found unreachable, or 0 */
     bool output_failed;
+    bool has_no_log;         /* no node has said anything about the log */
     bool is_incomplete;      /* part of the log was lost, and the user has been told */
     bool has_earlier_output; /* an attempt before the last wrote to standard output */
 };
 
-/* After a failure, another call continues where this one stopped. */
+/* Asks for the job, and keeps what is needed to check its log. Returns NULL on failure. */
+const JobInfo *follow_start(struct context *context, struct follow *follow);
+/* Call follow_start first. After a failure, another call continues where this one stopped. */
 bool follow_log(struct context *context, struct follow *follow);
 
 command command_logs;

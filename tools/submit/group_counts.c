@@ -103,10 +103,7 @@ void group_counts_print(struct context *context, const JobRef *ref, const JobInf
 
 void group_counts_mention_log(struct context *context, JobRef *ref, const JobInfo *job)
 {
-    if (!job && !ref->has_index)
-        job = context_show(context, &context->arena, ref);
-
-    const char *summary = job ? summary_of(context, ref, job) : NULL;
+    const char *summary = summary_of(context, ref, job);
 
     if (summary)
         log_line("this is the log of %" PRIu64 "_%u only; %s", job->group_id, job->index, summary);

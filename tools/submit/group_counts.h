@@ -35,5 +35,5 @@ json_t *group_counts_json(const struct group_counts *counts);
  */
 void group_counts_print(struct context *context, const JobRef *ref, const JobInfo *job);
 /* If `ref` means a whole group, says on standard error that the log was that of only one of its
- * jobs. `job` may be NULL. */
+ * jobs. */
 void group_counts_mention_log(struct context *context, JobRef *ref, const JobInfo *job);

@@ -171,7 +171,7 @@ static bool send_input(struct sending *sending, const JobRef *ref)
     while (may_go_on) {
         connection->failure = (struct error){""};
 
-        enum tunnel_result result = client_open_tunnel(sending->client, ref, &tunnel,
+        enum tunnel_result result = client_open_tunnel(sending->client, ref, NULL, &tunnel,
                                                        TUNNEL_WAITS_FOR_START, sending->error);
 
         if (result == TUNNEL_JOB_ENDED)

@@ -39,15 +39,6 @@ static const struct usage run_usage = {
     .stop_at_operand = true,
 };
 
-static void mention_waiting(struct context *context, JobRef *ref)
-{
-    const JobInfo *job = context_show(context, &context->arena, ref);
-
-    if (job && job->record->state == JOB_STATE__PENDING)
-        log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id,
-                 job->record->reason);
-}
-
 /* Returns the number of a pending signal, or 0. */
 static int take_signal(int signals_fd)
 {
@@ -114,13 +105,20 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     bool cancelled = false;
     int signal = 0;
 
-    mention_waiting(context, ref);
+    /* The job is submitted by now, so a broker that is restarting must not end this command. */
+    context->client.patient = true;
     context->client.interrupt_fd = signals_fd;
 
-    const JobInfo *placed = spec->is_portable ? destination_await(context, ref) : NULL;
-    bool is_connected = spec->terminal
-                            ? terminal_attach(context, ref)
-                            : !spec->takes_input || input_sender_start(&sender, context, ref);
+    const JobInfo *job = follow_start(context, &follow);
+
+    if (job && job->record->state == JOB_STATE__PENDING)
+        log_line("job %" PRIu64 " is waiting (%s); Ctrl-C cancels it", job->id,
+                 job->record->reason);
+
+    const JobInfo *placed = job && spec->is_portable ? destination_await(context, ref) : NULL;
+    bool is_connected =
+        job && (spec->terminal ? terminal_attach(context, ref)
+                               : !spec->takes_input || input_sender_start(&sender, context, ref));
     bool finished = is_connected && follow_log(context, &follow);
     bool has_sent_input = input_sender_stop(&sender);
 
@@ -129,7 +127,8 @@ static int watch_job(struct context *context, const JobSpec *spec, JobRef *ref, 
     if (!finished && (context->client.interrupted || follow.output_failed || !is_connected)) {
         signal = take_signal(signals_fd);
         cancelled = context_cancel(context, ref);
-        finished = cancelled && !follow.output_failed && follow_log(context, &follow);
+        finished = cancelled && !follow.output_failed && (job || follow_start(context, &follow)) &&
+                   follow_log(context, &follow);
     }
     if (follow.job && spec->is_portable)
         destination_mention(follow.job, placed);

@@ -177,9 +177,9 @@ static enum tunnel_result run_session(struct shell_session *session, const JobRe
     struct tunnel tunnel = {.on_control = on_node_frame, .context = session};
 
     for (;;) {
-        enum tunnel_result result =
-            client_open_tunnel(client, ref, &tunnel, mentions_waiting ? TUNNEL_MENTIONS_WAITING : 0,
-                               &session->context->error);
+        enum tunnel_result result = client_open_tunnel(
+            client, ref, NULL, &tunnel, mentions_waiting ? TUNNEL_MENTIONS_WAITING : 0,
+            &session->context->error);
 
         if (result != TUNNEL_OPENED)
             return result;

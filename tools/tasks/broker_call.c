@@ -148,7 +148,7 @@ static void request_route(struct broker_call *call, struct client *client)
     ref.id = call->request.job_id;
 
     enum tunnel_result result = client_open_tunnel(
-        client, &ref, &route_call.tunnel,
+        client, &ref, call->request.service, &route_call.tunnel,
         call->request.may_send_datagrams ? TUNNEL_WANTS_DATAGRAMS : 0, &call->error);
 
     call->outcome = result == TUNNEL_JOB_ENDED ? BROKER_CALL_TOO_LATE : BROKER_CALL_FAILED;

@@ -1,5 +1,6 @@
 #include "worker/attempt/accept.h"
 
+#include <sodium.h>
 #include <string.h>
 #include <utlist.h>
 
@@ -134,6 +135,8 @@ static void describe_job(const struct worker *worker, struct arena *arena,
     record->borrower = job->loan ? job->loan->site : "";
     record->gid = job->account->gid;
     record->job_key = job->key;
+    record->spec = job->in_batch ? assignment->spec : (blob){0};
+    record->spec_proof = assignment->proof;
     record->requeue_id = job->requeue_id;
     record->service = job->spec->replica_mode ? job->spec->name : "";
     record->delegated_public_key = submitting_job_key(&worker->member, arena, assignment, job);
@@ -160,7 +163,7 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
 static EndReason prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                          struct attempt *attempt, struct error *error)
 {
-    struct path log = logs_path(&worker->logs, assignment->id);
+    struct path log = {""};
     struct run_mark mark = attempt_mark(worker, attempt);
     struct launch_node node = describe_node(worker, log.text, mark.text);
     AttemptRecord record = ATTEMPT_RECORD__INIT;
@@ -172,6 +175,10 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
         refusal = sandboxes_plan(worker, arena, assignment->id, &job, &node.sandbox, error);
     if (refusal)
         return refusal;
+    while (job.key.len && !record.log_tag)
+        randombytes_buf(&record.log_tag, sizeof(record.log_tag));
+    log = logs_path(&worker->logs, (struct log_name){assignment->id->job_id, assignment->id->serial,
+                                                     record.log_tag});
 
     /* A guest's job that sent no files can write outputs only in its submitter's own directory. */
     const StageRequest *stage = node.sandbox && !job.context->manifest
@@ -197,6 +204,7 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
         return assignment->requeue && !job.requeue_id.len ? END_REASON__END_REASON_UNMAPPED
                                                           : END_REASON__END_REASON_LOST;
     }
+    attempt_store_save_submission(worker->attempt_store, &record, assignment);
     attempt->record = codec_clone(&attempt->arena, &record);
     attempt->gpus.version = worker->gpus.version;
     if (stage && !staging_fetch_inputs(worker, stage, error))

@@ -4,8 +4,9 @@
  *
  * Start with lifecycle.c, which has the steps in order and makes every change of state (state.h).
  * The modules that it calls do the work of one step each, and return an event instead of calling
- * back: accept, staging, gpu_checks, finish and outcomes. Beside them, control acts on running
- * jobs, sandboxes prepares for guests, and health and node_report cover the node as a whole.
+ * back: accept, staging, gpu_checks, finish, outcomes and endings. Beside them, control acts on
+ * running jobs, sandboxes prepares for guests, and health and node_report cover the node as a
+ * whole.
  *
  * This folder may use base, proto, store and worker/{ipc,cgroup,sandbox,node,auth,exec}.
  */

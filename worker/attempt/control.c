@@ -25,19 +25,39 @@ void control_warn(struct worker *worker, const Stop *warning)
         supervisor_notify(attempt->supervisor, warning->reason);
 }
 
-void control_pace_output(struct worker *worker, const LogQuery *query)
+static void pace_output(struct worker *worker, const LogQuery *query)
 {
     uint64_t limits[STREAM_COUNT];
     const struct attempt *attempt;
 
-    if (!query->is_pacing || !query->job || query->n_offsets != STREAM_COUNT)
-        return;
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         limits[stream] = query->offsets[stream] + worker->logs.most_unread_bytes;
     DL_FOREACH (worker->attempts, attempt)
         if (attempt->state == ATTEMPT_RUNNING && attempt->id.job_id == query->job->id &&
             attempt->id.serial == query->serial)
             supervisor_allow_output(attempt->supervisor, limits);
+}
+
+void control_read_log(struct worker *worker, const LogQuery *query)
+{
+    if (!query->job || query->n_offsets != STREAM_COUNT)
+        return;
+
+    AttemptId id =
+        attempt_id_of(query->job->id, &(JobRecord){.serial = query->serial, .epoch = query->epoch});
+    struct log_source source = {{id.job_id, id.serial}};
+    struct arena arena = {0};
+    const AttemptRecord *record = attempt_store_load(worker->attempt_store, &arena, &id);
+    const Outcome *outcome = record ? record->attempt_report->outcome : NULL;
+
+    if (attempt_record_results_key(record, &source.key))
+        source.name = log_name_of(record);
+    for (size_t i = 0; outcome && i < MIN(outcome->n_tails, STREAM_COUNT); i++)
+        source.least_bytes[i] = outcome->tails[i]->offset;
+    arena_free(&arena);
+    if (query->is_pacing)
+        pace_output(worker, query);
+    logs_read(&worker->logs, &worker->connection, query, &source);
 }
 
 /*

@@ -6,8 +6,11 @@
 void control_signal(struct worker *worker, const JobSignal *signal);
 /* Adds the warning's text to the job's output. */
 void control_warn(struct worker *worker, const Stop *warning);
-/* If the query is from `gpool run`, lets the job write `most_unread_bytes` past what was read. */
-void control_pace_output(struct worker *worker, const LogQuery *query);
+/*
+ * Answers a query for the log of any attempt, even one that has ended. If the query is from
+ * `gpool run`, this also lets the job write `most_unread_bytes` past what was read.
+ */
+void control_read_log(struct worker *worker, const LogQuery *query);
 /*
  * Extends each running job's lease, counting from the worker's `contact_us`. A lease that has run
  * out is not renewed, because the broker may have started another attempt of that job meanwhile.

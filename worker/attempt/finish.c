@@ -114,7 +114,7 @@ static void log_end_reason(struct worker *worker, struct attempt *attempt)
         return;
 
     enum note_result result =
-        logs_add_note(&worker->logs, &attempt->id, (int)record->note_stream, line);
+        logs_add_note(&worker->logs, log_name_of(record), (int)record->note_stream, line);
 
     attempt->reason_logged = result != NOTE_FAILED;
     attempt->has_log |= attempt->reason_logged;

@@ -122,8 +122,8 @@ void attempts_acknowledge(struct worker *worker, const Acknowledgement *acknowle
 static void release(struct worker *worker, struct attempt *attempt)
 {
     worker->staging.may_have_outputs |= attempt->record && attempt->record->is_staged;
-    if (attempt->broker_has_tails)
-        logs_drop_if_short(&worker->logs, &attempt->id, attempt->log_bytes);
+    if (attempt->record && attempt->broker_has_tails)
+        logs_drop_if_short(&worker->logs, log_name_of(attempt->record), attempt->log_bytes);
     /* The job may have held the very resource that a later launch lacked. */
     if (attempt->supervisor && attempt->end_reason != END_REASON__END_REASON_NOT_STARTED)
         health_clear_launch_fault(&worker->health);

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "worker/attempt/endings.h"
 
 /*
  * Each envelope to the broker costs two signatures and two commits, which is about as much as a
@@ -45,7 +46,7 @@ Outcome *outcomes_make(const struct worker *worker, struct arena *arena,
         outcome->ended_us = attempt->ended_us + worker->broker_clock_offset_us;
     if (attempt->has_log) {
         outcome->n_tails = STREAM_COUNT;
-        outcome->tails = logs_tails(&worker->logs, arena, &attempt->id);
+        outcome->tails = logs_tails(&worker->logs, arena, log_name_of(attempt->record));
     }
     return outcome;
 }
@@ -69,9 +70,21 @@ int64_t outcomes_due_us(const struct worker *worker)
                                                        : 0;
 }
 
+static void send_batch(struct ending_batch *batch, Outcome **outcomes, size_t count)
+{
+    endings_sign(batch);
+    for (size_t i = 0; i < count; i++)
+        connection_send(&batch->worker->connection, MESSAGE_OF(OUTCOME, outcome, outcomes[i]));
+    arena_free(batch->arena);
+}
+
 void outcomes_send(struct worker *worker)
 {
+    Outcome *outcomes[ENDING_LIST_MOST];
+    struct arena arena = {0};
+    struct ending_batch batch = {worker, &arena};
     struct attempt *attempt;
+    size_t count = 0;
 
     if (clock_steady_us() < outcomes_due_us(worker))
         return;
@@ -79,15 +92,18 @@ void outcomes_send(struct worker *worker)
         if (!attempt->report_is_due)
             continue;
 
-        struct arena arena = {0};
-        Outcome *outcome = outcomes_make(worker, &arena, attempt);
+        Outcome *outcome = outcomes[count++] = outcomes_make(worker, &arena, attempt);
 
         for (size_t i = 0; i < outcome->n_tails; i++)
             attempt->log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
-        connection_send(&worker->connection, MESSAGE_OF(OUTCOME, outcome, outcome));
+        endings_add(&batch, attempt->record, outcome);
         attempt->report_is_due = false;
-        arena_free(&arena);
+        if (count == ENDING_LIST_MOST) {
+            send_batch(&batch, outcomes, count);
+            count = 0;
+        }
     }
+    send_batch(&batch, outcomes, count);
 }
 
 /* The stored outcome has the size of each stream of the log, but none of its text. */

@@ -3,7 +3,10 @@
 
 #include "worker/attempt/attempt.h"
 
-/* Builds an ended attempt's outcome for the broker, with the end of each stream of its log. */
+/*
+ * Builds an ended attempt's outcome, with the end of each stream of its log. The broker may have it
+ * only after endings_add.
+ */
 Outcome *outcomes_make(const struct worker *worker, struct arena *arena,
                        const struct attempt *attempt);
 /* Returns the steady time at which outcomes_send will send something, or NEVER_US. */

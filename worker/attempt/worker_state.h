@@ -51,6 +51,7 @@ struct worker {
     int64_t contact_us;
     int64_t broker_clock_offset_us; /* the broker's clock minus the steady clock; 0 if unknown */
     uint32_t keep_s;                /* how long the broker keeps finished jobs; 0 is for ever */
+    struct hash last_ending_list;   /* see EndingList.previous */
 
     /* Only loop.c uses the rest. */
     int ready_fd;            /* see daemon_report_ready */

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/parse/units.h"
+#include "proto/auth/job_request.h"
 #include "proto/model/job_spec.h"
 
 #define RESERVE_BYTES (2 * MIB_BYTES)
@@ -13,14 +14,25 @@ enum {
     TABLE_ACKNOWLEDGED, /* attempt -> AcknowledgedRecord */
     TABLE_RUNS,         /* request id and position, or a requeue's id -> count */
     TABLE_NODE,         /* "drain" -> NodeRecord */
+    TABLE_SUBMISSIONS,  /* the id of its first job, start of its request id -> Assignment */
     TABLE_COUNT,
 };
 
 /* These names are on disk, so "taken" and "settled" stay though the code uses other words. */
-static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled", "runs", "node"};
+static const char *const tables[TABLE_COUNT] = {"taken", "held", "settled",
+                                                "runs",  "node", "submissions"};
 static const struct store_schema schema = {
     "worker", 1, tables, TABLE_COUNT,
     "once its jobs have ended, remove store.mdb and store.journal there"};
+
+bool attempt_record_results_key(const AttemptRecord *record, struct results_key *key)
+{
+    if (!record || record->job_key.len != KEY_BYTES)
+        return false;
+    *key = results_key_of(record->job_key.data, record->attempt_report->request_id.data,
+                          record->position);
+    return true;
+}
 
 struct store *attempt_store_open(const char *state, struct error *error)
 {
@@ -113,24 +125,78 @@ void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
     store_delete(store, TABLE_HELD, key);
 }
 
+static AttemptRecord *load_attempt(struct store *store, struct arena *arena, struct key key)
+{
+    AttemptRecord *record =
+        store_load(store, TABLE_ATTEMPTS, key, arena, &attempt_record__descriptor);
+    const AcknowledgedRecord *acknowledged =
+        store_load(store, TABLE_ACKNOWLEDGED, key, arena, &acknowledged_record__descriptor);
+
+    if (record && acknowledged)
+        record->attempt_report->outcome = acknowledged->outcome;
+    return record;
+}
+
+AttemptRecord *attempt_store_load(struct store *store, struct arena *arena, const AttemptId *id)
+{
+    return load_attempt(store, arena, attempt_key(id));
+}
+
+static uint64_t submission_id(const AttemptRecord *record)
+{
+    return record->attempt_report->id->job_id - record->position;
+}
+
+static struct key submission_key(const AttemptRecord *record)
+{
+    return key_of_ids(submission_id(record),
+                      get_big_endian(record->attempt_report->request_id.data, sizeof(uint64_t)));
+}
+
+void attempt_store_save_submission(struct store *store, const AttemptRecord *record,
+                                   const Assignment *assignment)
+{
+    Assignment shared = ASSIGNMENT__INIT;
+
+    if (store_has(store, TABLE_SUBMISSIONS, submission_key(record)))
+        return;
+    shared.request = assignment->request;
+    shared.delegated_key = assignment->delegated_key;
+    shared.context = context_public_part(assignment->request, assignment->context);
+    if (!record->spec.len)
+        shared.spec = assignment->spec;
+    store_save(store, TABLE_SUBMISSIONS, submission_key(record), &shared);
+}
+
+Assignment *attempt_store_load_submission(struct store *store, struct arena *arena,
+                                          const AttemptRecord *record)
+{
+    return store_load(store, TABLE_SUBMISSIONS, submission_key(record), arena,
+                      &assignment__descriptor);
+}
+
+/* A submission's jobs have consecutive ids, so any that is left is the next from its id on. */
+static void prune_submission(struct store *store, struct arena *arena, const AttemptRecord *deleted)
+{
+    struct scan scan = scan_from(store, TABLE_ATTEMPTS, key_of_id(submission_id(deleted)));
+
+    if (!scan_next(&scan) || submission_id(scan_load(&scan, arena, &attempt_record__descriptor)) !=
+                                 submission_id(deleted))
+        store_delete_prefix(store, TABLE_SUBMISSIONS, key_of_id(submission_id(deleted)));
+}
+
 static void visit_each(struct scan scan, attempt_store_visitor *visit, void *context)
 {
     while (scan_next(&scan)) {
         struct arena arena = {0};
-        const AcknowledgedRecord *acknowledged =
-            scan_load(&scan, &arena, &acknowledged_record__descriptor);
-        AttemptRecord *record =
-            store_load(scan.store, TABLE_ATTEMPTS, scan.key, &arena, &attempt_record__descriptor);
+        const AttemptRecord *record = load_attempt(scan.store, &arena, scan.key);
 
-        if (record) {
-            record->attempt_report->outcome = acknowledged->outcome;
+        if (record)
             visit(context, record);
-        }
         arena_free(&arena);
     }
 }
 
-/* The empty values of TABLE_HELD read as an AcknowledgedRecord without an outcome. */
 void attempt_store_each_held(struct store *store, attempt_store_visitor *visit, void *context)
 {
     visit_each(scan_from(store, TABLE_HELD, (struct key){0}), visit, context);
@@ -143,7 +209,7 @@ void attempt_store_each_acknowledged(struct store *store, uint64_t from_job_id,
 }
 
 int64_t attempt_store_prune(struct store *store, int64_t before_us, size_t most,
-                            void (*on_delete)(void *context, const AttemptId *id), void *context)
+                            attempt_store_visitor *on_delete, void *context)
 {
     struct scan scan = scan_from(store, TABLE_ACKNOWLEDGED, (struct key){0});
     int64_t first_us = 0;
@@ -159,9 +225,14 @@ int64_t attempt_store_prune(struct store *store, int64_t before_us, size_t most,
 
         first_us = acknowledged->acknowledged_us;
         if (first_us < before_us) {
+            const AttemptRecord *record = load_attempt(store, &arena, scan.key);
+
             store_delete(store, TABLE_ACKNOWLEDGED, scan.key);
             store_delete(store, TABLE_ATTEMPTS, scan.key);
-            on_delete(context, acknowledged->outcome->id);
+            if (record) {
+                prune_submission(store, &arena, record);
+                on_delete(context, record);
+            }
         }
         arena_free(&arena);
     }

@@ -5,11 +5,15 @@
  */
 #pragma once
 
+#include "proto/auth/results.h"
 #include "proto/records.pb-c.h"
 #include "proto/wire.pb-c.h"
 #include "store/store.h"
 
 typedef void attempt_store_visitor(void *context, const AttemptRecord *record);
+
+/* Returns false if the record is NULL, or if its job is not sealed. */
+bool attempt_record_results_key(const AttemptRecord *record, struct results_key *key);
 
 struct store *attempt_store_open(const char *state, struct error *error);
 /* Returns whether the disk has room for a new attempt, and for the outcomes of those held. */
@@ -31,6 +35,16 @@ bool attempt_store_add(struct store *store, const AttemptRecord *record, uint32_
  */
 void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
                                const Outcome *outcome, int64_t wall_us);
+/* Returns NULL for an unknown attempt. If it was acknowledged, its report has its outcome. */
+AttemptRecord *attempt_store_load(struct store *store, struct arena *arena, const AttemptId *id);
+/*
+ * These keep the part of a signed job that all the jobs of its submission share, for as long as
+ * any of their attempts is kept. It is saved only once. Loading returns NULL if there is none.
+ */
+void attempt_store_save_submission(struct store *store, const AttemptRecord *record,
+                                   const Assignment *assignment);
+Assignment *attempt_store_load_submission(struct store *store, struct arena *arena,
+                                          const AttemptRecord *record);
 void attempt_store_each_held(struct store *store, attempt_store_visitor *visit, void *context);
 /* Visits the attempts from this job id on. Each record's `attempt_report` has its outcome. */
 void attempt_store_each_acknowledged(struct store *store, uint64_t from_job_id,
@@ -41,4 +55,4 @@ void attempt_store_each_acknowledged(struct store *store, uint64_t from_job_id,
  * can delete more.
  */
 int64_t attempt_store_prune(struct store *store, int64_t before_us, size_t most,
-                            void (*on_delete)(void *context, const AttemptId *id), void *context);
+                            attempt_store_visitor *on_delete, void *context);

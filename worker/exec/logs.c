@@ -24,27 +24,31 @@ bool logs_open(struct logs *logs, const char *state, struct error *error)
     return folder_make_private(logs->folder.text, error);
 }
 
-struct path logs_path(const struct logs *logs, const AttemptId *id)
+struct path logs_path(const struct logs *logs, struct log_name name)
 {
-    return path_format("%s/%" PRIu64 "-%u", logs->folder.text, id->job_id, id->serial);
+    return name.tag ? path_format("%s/%" PRIu64 "-%u-%" PRIx64, logs->folder.text, name.job_id,
+                                  name.serial, name.tag)
+                    : path_format("%s/%" PRIu64 "-%u", logs->folder.text, name.job_id, name.serial);
 }
 
-/* Reads from `offset`, or from where the last `kept` bytes begin if that is later. */
-static LogPart *read_part(const struct logs *logs, struct arena *arena, const AttemptId *id,
-                          int stream, uint64_t offset, uint64_t kept)
+/*
+ * Reads from `offset`, or from where the last `kept` bytes begin if that is later. Also gives the
+ * size that the stream had.
+ */
+static LogPart *read_part(const struct logs *logs, struct arena *arena, struct log_name name,
+                          int stream, uint64_t offset, uint64_t kept, uint64_t *size)
 {
     ARENA_NEW(arena, LogPart, part, LOG_PART__INIT);
-    int fd = open(log_stream_path(logs_path(logs, id).text, stream).text, O_RDONLY | O_CLOEXEC);
+    int fd = open(log_stream_path(logs_path(logs, name).text, stream).text, O_RDONLY | O_CLOEXEC);
     struct stat info;
 
     part->offset = offset;
-    if (fd < 0)
-        return part;
-    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > offset) {
-        uint64_t size = (uint64_t)info.st_size, unread = MIN(size - offset, kept);
+    *size = fd >= 0 && fstat(fd, &info) == 0 ? (uint64_t)info.st_size : 0;
+    if (*size > offset) {
+        uint64_t unread = MIN(*size - offset, kept);
         size_t wanted = MIN(unread, READ_MOST_BYTES);
 
-        part->offset = size - unread;
+        part->offset = *size - unread;
         part->data.data = arena_alloc(arena, wanted);
 
         ssize_t got = pread(fd, part->data.data, wanted, (off_t)part->offset);
@@ -54,39 +58,39 @@ static LogPart *read_part(const struct logs *logs, struct arena *arena, const At
             (uint64_t)info.st_size <= part->offset + LOG_KEPT_BYTES + LOG_TRIM_STEP_BYTES)
             part->data.len = (size_t)MAX(got, 0);
     }
-    close(fd);
+    close_once(&fd);
     return part;
 }
 
-LogPart **logs_tails(const struct logs *logs, struct arena *arena, const AttemptId *id)
+LogPart **logs_tails(const struct logs *logs, struct arena *arena, struct log_name name)
 {
     LogPart **tails = ARENA_ARRAY(arena, LogPart *, STREAM_COUNT);
 
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        tails[stream] = read_part(logs, arena, id, stream, 0, LOG_TAIL_BYTES);
+        tails[stream] = read_part(logs, arena, name, stream, 0, LOG_TAIL_BYTES, &(uint64_t){0});
     return tails;
 }
 
-void logs_drop_if_short(const struct logs *logs, const AttemptId *id, const uint64_t *sizes)
+void logs_drop_if_short(const struct logs *logs, struct log_name name, const uint64_t *sizes)
 {
     if (MAX(sizes[STREAM_OUT], sizes[STREAM_ERR]) > LOG_TAIL_BYTES)
         return;
     for (int stream = 0; stream < STREAM_COUNT; stream++)
         if (sizes[stream])
-            unlink(log_stream_path(logs_path(logs, id).text, stream).text);
+            unlink(log_stream_path(logs_path(logs, name).text, stream).text);
 }
 
-void logs_drop(const struct logs *logs, const AttemptId *id)
+void logs_drop(const struct logs *logs, struct log_name name)
 {
     for (int stream = 0; stream < STREAM_COUNT; stream++)
-        unlink(log_stream_path(logs_path(logs, id).text, stream).text);
+        unlink(log_stream_path(logs_path(logs, name).text, stream).text);
 }
 
-enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int stream,
+enum note_result logs_add_note(const struct logs *logs, struct log_name name, int stream,
                                const char *line)
 {
     struct arena arena = {0};
-    blob end = read_part(logs, &arena, id, stream, 0, strlen(line))->data;
+    blob end = read_part(logs, &arena, name, stream, 0, strlen(line), &(uint64_t){0})->data;
     bool needs_newline = end.len && end.data[end.len - 1] != '\n',
          was_there = blob_equal(end, blob_of_text(line));
 
@@ -94,7 +98,7 @@ enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int
     if (was_there)
         return NOTE_WAS_THERE;
 
-    int fd = open(log_stream_path(logs_path(logs, id).text, stream).text,
+    int fd = open(log_stream_path(logs_path(logs, name).text, stream).text,
                   O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
     bool added = fd >= 0 && write_all(fd, "\n", needs_newline) && write_all(fd, line, strlen(line));
 
@@ -103,7 +107,7 @@ enum note_result logs_add_note(const struct logs *logs, const AttemptId *id, int
 }
 
 struct log_file {
-    char name[48];
+    char name[64];
     time_t changed_s;
     uint64_t bytes;
 };
@@ -155,40 +159,59 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
     VEC_FREE(listing.files);
 }
 
+/* The end mark tells the reader that the broker has not kept the rest of the log from it. */
+static void seal_answer(struct arena *arena, const struct log_follower *follower,
+                        const uint64_t *sizes, LogData *data)
+{
+    const struct log_source *source = &follower->source;
+    bool is_whole = true;
+
+    for (int stream = 0; stream < STREAM_COUNT; stream++) {
+        is_whole &= sizes[stream] >= source->least_bytes[stream];
+        log_part_seal(arena, &source->key, source->name.tag, stream, data->parts[stream]);
+    }
+    if (is_whole && !data->more)
+        data->end_mark =
+            log_end_mark_make(arena, &source->key, source->name.tag, follower->nonce, sizes);
+}
+
 /* Answers the follower if there is new output or its time is up, and returns whether it did. */
 static bool try_answer(const struct logs *logs, struct connection *connection,
                        const struct log_follower *follower)
 {
     LogPart *parts[STREAM_COUNT];
+    uint64_t sizes[STREAM_COUNT];
     LogData data = LOG_DATA__INIT;
     struct arena arena = {0};
     bool due = clock_steady_us() >= follower->until_us;
 
     for (int stream = 0; stream < STREAM_COUNT; stream++) {
-        parts[stream] = read_part(logs, &arena, &follower->id, stream, follower->offsets[stream],
-                                  LOG_KEPT_BYTES);
-        due |= parts[stream]->data.len > 0;
-        data.more |= parts[stream]->data.len == READ_MOST_BYTES;
+        LogPart *part = read_part(logs, &arena, follower->source.name, stream,
+                                  follower->offsets[stream], LOG_KEPT_BYTES, &sizes[stream]);
+
+        parts[stream] = part;
+        due |= part->data.len > 0;
+        data.more |= part->data.len && part->offset + part->data.len < sizes[stream];
     }
     data.n_parts = STREAM_COUNT;
     data.parts = parts;
     data.ticket = follower->ticket;
+    if (due && follower->source.name.tag)
+        seal_answer(&arena, follower, sizes, &data);
     if (due)
         connection_send(connection, MESSAGE_OF(LOG, log, &data));
     arena_free(&arena);
     return due;
 }
 
-void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query)
+void logs_read(struct logs *logs, struct connection *connection, const LogQuery *query,
+               const struct log_source *source)
 {
-    if (!query->job || query->n_offsets != STREAM_COUNT)
-        return;
-
-    struct log_follower follower = {
-        attempt_id_of(query->job->id, &(JobRecord){.serial = query->serial}),
-        query->ticket,
-        {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},
-        query->follow ? clock_steady_us() + FOLLOW_US : 0};
+    struct log_follower follower = {*source,
+                                    query->ticket,
+                                    query->nonce,
+                                    {query->offsets[STREAM_OUT], query->offsets[STREAM_ERR]},
+                                    query->follow ? clock_steady_us() + FOLLOW_US : 0};
 
     if (!try_answer(logs, connection, &follower))
         VEC_PUSH(logs->followers, follower);
@@ -212,6 +235,6 @@ int64_t logs_deadline_us(const struct logs *logs)
 void logs_drop_followers(struct logs *logs, uint64_t job_id)
 {
     for (size_t i = logs->followers.len; i-- > 0;)
-        if (!job_id || logs->followers.items[i].id.job_id == job_id)
+        if (!job_id || logs->followers.items[i].source.name.job_id == job_id)
             VEC_DROP(logs->followers, i);
 }

@@ -26,6 +26,8 @@ struct tunnel_helper_request {
     uint64_t ticket, job_id;
     uint8_t owner_key[KEY_BYTES]; /* from a handshake that the job's user has signed */
     bool is_for_delegated_key;    /* the job that submitted this one signed it instead */
+    bool is_sealed;
+    struct hash proof_key; /* for a sealed job; see tunnel_proof_key */
     uint32_t uid, gid;
     pid_t supervisor;
     struct terminal_address terminal_address;

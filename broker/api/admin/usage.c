@@ -125,6 +125,7 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
     row->record = attempt;
     /* The reason is left out, since it can name the user's files. */
     attempt->reason = "";
+    attempt->ending = NULL;
     if (!is_asked_for(query->user, row) || !is_open_to_caller(report, row, job->user_id))
         return;
     row->signer = attempt->receipt ? signer_number(report, node->id) : 0;

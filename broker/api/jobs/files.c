@@ -152,6 +152,8 @@ static bool grant_outputs(const struct request *request, const FilesQuery *query
     grant->info = job_info_load(broker, request->arena, range.first);
 
     grant->attempt = attempt_to_fetch(broker, grant->info);
+    job_record_add_signer(broker->store, request->arena, grant->info->record);
+    job_record_add_signer(broker->store, request->arena, grant->attempt->record);
 
     const JobRecord *record = grant->attempt->record;
 

@@ -11,6 +11,14 @@
 #include "broker/service/deferred_replies.h"
 #include "broker/service/job_info.h"
 #include "proto/model/job_spec.h"
+#include "proto/model/log_part.h"
+
+/* A node's answer that an attempt which has ended has no more bytes. It is empty if there is none.
+ */
+struct exhausted {
+    uint32_t serial;
+    blob end_mark;
+};
 
 static void answer(struct sessions *sessions, struct session *reader, LogData *data)
 {
@@ -33,8 +41,10 @@ static void follow_attempt(struct pending *pending, const JobRecord *record)
  * Passes the read on to the node, unless the node has been asked already. Returns false if the node
  * is not connected.
  */
-static bool ask_node(struct broker *broker, struct session *reader, uint32_t node_id, bool running)
+static bool ask_node(struct broker *broker, struct session *reader, const JobRecord *attempt,
+                     bool running)
 {
+    uint32_t node_id = attempt->node_id;
     struct session *worker = session_of_node(&broker->sessions, node_id);
     struct pending *pending = &reader->client.pending;
     LogQuery query = LOG_QUERY__INIT;
@@ -49,6 +59,8 @@ static bool ask_node(struct broker *broker, struct session *reader, uint32_t nod
     ref.id = pending->job_id;
     query.job = &ref;
     query.serial = pending->log.serial;
+    query.epoch = attempt->epoch;
+    query.nonce = pending->log.nonce;
     query.n_offsets = STREAM_COUNT;
     query.offsets = pending->log.offsets;
     query.follow = pending->log.follow && running;
@@ -71,6 +83,7 @@ static const JobRecord *record_with_log(struct store *store, struct arena *arena
 
     /* The store has the end of a job's final log only, so nothing of this one is there. */
     attempt->n_log_bytes = 0;
+    attempt->ending = NULL;
     return attempt;
 }
 
@@ -117,14 +130,14 @@ static void explain_loss(struct core *core, struct arena *arena, LogData *data, 
 }
 
 static void serve_earlier(struct broker *broker, struct session *reader, const JobRecord *attempt,
-                          uint32_t exhausted_serial)
+                          struct exhausted exhausted)
 {
-    bool was_asked = attempt->serial == exhausted_serial;
+    bool was_asked = attempt->serial == exhausted.serial;
     LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
     LogData data = LOG_DATA__INIT;
 
     follow_attempt(&reader->client.pending, attempt);
-    if (!was_asked && ask_node(broker, reader, attempt->node_id, false))
+    if (!was_asked && ask_node(broker, reader, attempt, false))
         return;
     /*
      * These offsets let the reader skip the rest of this attempt. It may wait for the node instead.
@@ -141,7 +154,33 @@ static void serve_earlier(struct broker *broker, struct session *reader, const J
     answer(&broker->sessions, reader, &data);
 }
 
-static void serve_finished(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
+/*
+ * Fills in what the reader lacks of a stream's stored tail. Returns false if the reader lacks more
+ * than that. A sealed tail cannot be cut, so the reader gets all of it.
+ */
+static bool read_tail(struct broker *broker, const struct pending *pending, const JobRecord *record,
+                      size_t stream, LogPart *part)
+{
+    uint64_t offset = pending->log.offsets[stream];
+    uint64_t end = stream < record->n_log_bytes ? record->log_bytes[stream] : offset;
+    uint64_t unread = end - MIN(offset, end);
+    blob tail = {0};
+
+    if (unread)
+        store_get(broker->store, TABLE_LOG_TAILS, key_of_ids(pending->job_id, stream), &tail);
+
+    size_t used = MIN(unread, tail.len);
+
+    if (tail.len && record->ending)
+        part->sealed = blob_copy(&broker->arena, tail);
+    else if (tail.len)
+        part->data = blob_copy(&broker->arena, blob_of(tail.data + tail.len - used, used));
+    part->offset = end - log_part_size(part);
+    return unread <= log_part_size(part);
+}
+
+static void serve_finished(struct broker *broker, struct session *reader,
+                           struct exhausted exhausted)
 {
     struct pending *pending = &reader->client.pending;
     LogPart parts[STREAM_COUNT], *pointers[STREAM_COUNT];
@@ -158,42 +197,30 @@ static void serve_finished(struct broker *broker, struct session *reader, uint32
     const JobRecord *record = record_with_log(broker->store, &broker->arena, data.job);
     /* The node never reported how the attempt ended, so the length of its log is unknown. */
     bool length_unknown = record->node_id && !record->n_log_bytes;
-    bool was_asked = record->serial == exhausted_serial;
+    bool was_asked = record->serial == exhausted.serial;
 
     follow_attempt(pending, record);
     for (size_t i = 0; i < STREAM_COUNT; i++) {
-        uint64_t end = i < record->n_log_bytes ? record->log_bytes[i] : pending->log.offsets[i];
-        uint64_t unread = end - MIN(pending->log.offsets[i], end);
-        blob tail = {0};
-
-        store_get(broker->store, TABLE_LOG_TAILS, key_of_ids(pending->job_id, i), &tail);
-        needs_node |= unread > tail.len;
-        unread = MIN(unread, tail.len);
         log_part__init(pointers[i] = &parts[i]);
-        parts[i].offset = end - unread;
-        if (unread)
-            parts[i].data =
-                blob_copy(&broker->arena, blob_of(tail.data + tail.len - unread, unread));
+        needs_node |= !read_tail(broker, pending, record, i, &parts[i]);
     }
-    if ((needs_node || length_unknown) && !was_asked &&
-        ask_node(broker, reader, record->node_id, false))
+    if ((needs_node || length_unknown) && !was_asked && ask_node(broker, reader, record, false))
         return;
     if (needs_node || (length_unknown && !was_asked))
         explain_loss(broker->core, &broker->arena, &data,
-                     parts[STREAM_OUT].data.len || parts[STREAM_ERR].data.len
+                     log_part_size(&parts[STREAM_OUT]) || log_part_size(&parts[STREAM_ERR])
                          ? "only the end of the log is here"
                          : "the log is not here",
                      record, was_asked);
+    job_record_add_signer(broker->store, &broker->arena, data.job->record);
+    data.end_mark = exhausted.end_mark;
     data.n_parts = STREAM_COUNT;
     data.parts = pointers;
     answer(&broker->sessions, reader, &data);
 }
 
-/*
- * Answers the reader, asks a node, or leaves the request pending. `exhausted_serial` is an ended
- * attempt for which the node has just answered that it has no more bytes, or 0.
- */
-static void serve(struct broker *broker, struct session *reader, uint32_t exhausted_serial)
+/* Answers the reader, asks a node, or leaves the request pending. */
+static void serve(struct broker *broker, struct session *reader, struct exhausted exhausted)
 {
     struct pending *pending = &reader->client.pending;
     const struct job *job = core_job(broker->core, pending->job_id);
@@ -201,16 +228,16 @@ static void serve(struct broker *broker, struct session *reader, uint32_t exhaus
     LogData data = LOG_DATA__INIT;
 
     if (earlier) {
-        serve_earlier(broker, reader, earlier, exhausted_serial);
+        serve_earlier(broker, reader, earlier, exhausted);
         return;
     }
     if (!job || (!job->run && job->attempts && !pending->log.follow)) {
-        serve_finished(broker, reader, exhausted_serial);
+        serve_finished(broker, reader, exhausted);
         return;
     }
     if (job->run)
         follow_attempt(pending, job->run->record);
-    if ((job->run && ask_node(broker, reader, job->run->node->id, true)) || pending->log.follow)
+    if ((job->run && ask_node(broker, reader, job->run->record, true)) || pending->log.follow)
         return;
     if (job->run) {
         session_refuse(&broker->sessions, reader,
@@ -219,14 +246,13 @@ static void serve(struct broker *broker, struct session *reader, uint32_t exhaus
         deferred_drop(&broker->sessions, reader);
         return;
     }
-    data.warning = "the job has not started; 'gpool logs -f' waits for it";
     answer(&broker->sessions, reader, &data);
 }
 
 static void resume_log(struct broker *broker, struct session *reader)
 {
     if (!reader->client.pending.log.follow || !deferred_refuse_if_blocked(broker, reader))
-        serve(broker, reader, 0);
+        serve(broker, reader, (struct exhausted){0});
 }
 
 static void notify_log(struct broker *broker, struct session *reader)
@@ -243,11 +269,13 @@ static void notify_log(struct broker *broker, struct session *reader)
 void handle_read_log(const struct request *request)
 {
     const LogQuery *query = request->message->read_log;
-    struct pending pending = {
-        .kind = PENDING_LOG,
-        .resume = resume_log,
-        .notify = query->follow ? notify_log : NULL,
-        .log = {.serial = query->serial, .follow = query->follow, .is_pacing = query->is_pacing}};
+    struct pending pending = {.kind = PENDING_LOG,
+                              .resume = resume_log,
+                              .notify = query->follow ? notify_log : NULL,
+                              .log = {.serial = query->serial,
+                                      .nonce = query->nonce,
+                                      .follow = query->follow,
+                                      .is_pacing = query->is_pacing}};
     struct job_range range;
 
     if (!jobs_resolve(request, query->job, "read", &range))
@@ -277,11 +305,13 @@ void handle_log(const struct request *request)
         return;
     data.n_parts = MIN(from_node->n_parts, STREAM_COUNT);
     data.parts = from_node->parts;
+    data.end_mark = from_node->end_mark;
     data.more = from_node->more || !reader->client.pending.log.asked_while_running;
     for (size_t i = 0; i < data.n_parts; i++)
-        bytes += data.parts[i]->data.len;
+        bytes += log_part_size(data.parts[i]);
     if (!bytes && !reader->client.pending.log.asked_while_running)
-        serve(broker, reader, reader->client.pending.log.serial);
+        serve(broker, reader,
+              (struct exhausted){reader->client.pending.log.serial, from_node->end_mark});
     else
         answer(&broker->sessions, reader, &data);
 }

@@ -68,6 +68,7 @@ void handle_list_jobs(const struct request *request)
         if (!info->record->ended_us || info->record->ended_us >= query->ended_since_us)
             list.jobs[list.n_jobs++] = info;
         info->record->receipt = NULL;
+        info->record->ending = NULL;
 
         /* The cause of a failure or a hold can name the user's files, so others do not see it. */
         if ((info->record->state == JOB_STATE__FAILED || info->record->held) &&
@@ -94,6 +95,7 @@ static void add_earlier_attempts(struct broker *broker, JobInfo *info)
 
         attempt->node = (char *)node->name;
         attempt->site = node->site->name;
+        job_record_add_signer(broker->store, &broker->arena, attempt->record);
         info->earlier[info->n_earlier++] = attempt;
     }
 }
@@ -114,6 +116,7 @@ void handle_show(const struct request *request)
     /* The site "" matches no site, so the environment is left out. */
     info->signed_job =
         submission_assignment(broker->store, request->arena, range.first, info->record, "");
+    job_record_add_signer(broker->store, request->arena, info->record);
     add_earlier_attempts(broker, info);
     session_charge_rows(request->session, info->signed_job->context.len / ROW_BYTES);
     list.n_jobs = 1;

@@ -16,6 +16,9 @@ enum {
 static void answer_owner(struct broker *broker, struct session *owner, TunnelReply to_owner)
 {
     to_owner.job = job_info_load(broker, &broker->arena, owner->client.pending.job_id);
+    if (to_owner.job && to_owner.handshake)
+        to_owner.job->signed_job =
+            submission_signed_job(broker->store, &broker->arena, to_owner.job->id);
     deferred_reply(&broker->sessions, owner, MESSAGE_OF(TUNNEL_REPLY, tunnel_reply, &to_owner));
 }
 

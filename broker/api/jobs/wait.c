@@ -26,9 +26,15 @@ void handle_seen(const struct request *request)
 
 static void report_failure(struct broker *broker, uint64_t job_id, Waited *waited)
 {
-    if (waited->failure_count++ < MOST_FAILURES_NAMED &&
-        (waited->failures[waited->n_failures] = job_info_load(broker, &broker->arena, job_id)))
-        waited->n_failures++;
+    JobInfo *job = waited->failure_count++ < MOST_FAILURES_NAMED
+                       ? job_info_load(broker, &broker->arena, job_id)
+                       : NULL;
+
+    if (!job)
+        return;
+    job->signed_job = submission_signed_job(broker->store, &broker->arena, job_id);
+    job_record_add_signer(broker->store, &broker->arena, job->record);
+    waited->failures[waited->n_failures++] = job;
 }
 
 /* Returns the wait's first unfinished job from `id` on whose job_is_blocked equals `is_blocked`. */
@@ -108,6 +114,8 @@ static void resume_wait(struct broker *broker, struct session *session)
                        : pending->job_id + pending->wait.job_count - 1;
     if (pending->kind == PENDING_WAIT_ALL)
         report_all_failures(broker, pending, &waited);
+    else
+        waited.signed_job = submission_signed_job(broker->store, &broker->arena, pending->job_id);
     for (uint64_t id = pending->job_id; id < pending->job_id + pending->wait.job_count; id++)
         count_end(broker, id, &waited);
     session_charge_rows(session, pending->wait.job_count + waited.failure_count);

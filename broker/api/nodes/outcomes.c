@@ -4,20 +4,43 @@
 
 #include "broker/api/handlers.h"
 #include "broker/service/disk_space.h"
+#include "proto/model/log_part.h"
+
+enum {
+    ENDING_MOST_BYTES = 2 * NOTE_MOST_BYTES + 1024
+};
+
+/* Only the job's readers can verify an ending, since that takes the job's key. */
+static bool ending_is_well_formed(const SignedEnding *ending)
+{
+    return ending->list && !ending->worker &&
+           signed_ending__get_packed_size(ending) <= ENDING_MOST_BYTES;
+}
 
 bool outcome_is_well_formed(const Outcome *outcome)
 {
-    for (size_t i = 0; i < outcome->n_tails; i++)
-        if (outcome->tails[i]->data.len > LOG_TAIL_BYTES)
+    for (size_t i = 0; i < outcome->n_tails; i++) {
+        const LogPart *tail = outcome->tails[i];
+
+        if (log_part_size(tail) > LOG_TAIL_BYTES ||
+            (outcome->ending ? tail->data.len : tail->sealed.len))
             return false;
+    }
     return outcome->id && strlen(outcome->reason) <= NOTE_MOST_BYTES &&
-           !(outcome->usage && outcome->usage->base.n_unknown_fields);
+           !(outcome->usage && outcome->usage->base.n_unknown_fields) &&
+           (!outcome->ending || ending_is_well_formed(outcome->ending));
+}
+
+void outcome_note_signer(const Outcome *outcome, const Principal *worker)
+{
+    if (outcome->ending)
+        outcome->ending->signer = worker->claim->transport_key;
 }
 
 bool outcome_save_log_tails(struct broker *broker, const Outcome *outcome)
 {
     for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++) {
-        blob tail = outcome->tails[i]->data;
+        blob tail = outcome->ending ? outcome->tails[i]->sealed : outcome->tails[i]->data;
 
         if (tail.len && !disk_has_room(broker, tail.len, 0))
             return false;
@@ -68,7 +91,7 @@ void handle_outcome(const struct request *request)
         refuse(request, "a job's outcome is malformed");
         return;
     }
-
+    outcome_note_signer(outcome, request->session->principal);
     if (!receipt_is_valid(outcome->receipt, request->session->principal))
         outcome->receipt = NULL;
 

@@ -9,6 +9,7 @@
 #include "broker/api/nodes/outcomes.h"
 #include "broker/db/members.h"
 #include "broker/db/meta.h"
+#include "broker/db/reported_jobs.h"
 #include "broker/db/restart_index.h"
 #include "broker/db/submissions.h"
 #include "broker/service/effects.h"
@@ -18,7 +19,7 @@
 /* A node's report may raise the job ids by no more than this above the epoch's first id. */
 #define MOST_ID_LEAD (UINT64_C(1) << 32)
 
-static bool is_well_formed(const AttemptReport *job)
+static bool is_well_formed(struct arena *arena, const AttemptReport *job)
 {
     const JobRecord *record = job->record;
     struct error error;
@@ -35,6 +36,8 @@ static bool is_well_formed(const AttemptReport *job)
            job->user_transport_key.len == KEY_BYTES && text_fits(job->name, JOB_NAME_MOST_BYTES) &&
            text_fits(record->gpu_model, GPU_MODEL_MAX_BYTES) &&
            resources_validate(job->resources, &error) &&
+           job->spec_proof.len <= (size_t)MERKLE_MOST_DEPTH * HASH_BYTES &&
+           (!job->spec.len || spec_unpack(arena, job->spec, &error)) &&
            (!job->outcome ||
             (outcome_is_well_formed(job->outcome) && attempt_id_equal(job->id, job->outcome->id)));
 }
@@ -53,7 +56,7 @@ static bool may_have_moved_on(const AttemptReport *job)
             job->record->attempts < job->max_attempts);
 }
 
-/* Saves and queues a job that only its node knew of. It has no signature, so it is never sent. */
+/* Saves and queues a job that only its node knew of. It is never sent to a node again. */
 static void adopt(struct broker *broker, const AttemptReport *job, const Principal *user)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
@@ -72,12 +75,37 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
     submission.n_specs = record.job_count = record.spec_count = 1;
     record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
+    reported_job_add(broker->store, job, &record);
     submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
     restart_index_save(broker->store, id, &record, &template);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
     meta_save_counters(broker->store, &broker->counters);
     core_submit(broker->core, id, user->id, record.submitted_us, 1, &template, 1);
     core_drop_template(broker->core, &template);
+}
+
+/* Returns NULL unless the job could have been submitted since the backup. */
+static const Principal *user_of_new_job(struct broker *broker, const AttemptReport *job)
+{
+    uint64_t id = job->id->job_id;
+    const Principal *user =
+        member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
+
+    if (!user || !user->id || id < broker->restore.oldest_job_id ||
+        id > broker->restore.first_job_id + MOST_ID_LEAD ||
+        store_has(broker->store, TABLE_HISTORY, key_of_id(id)))
+        return NULL;
+    return user;
+}
+
+static void take_submission(struct broker *broker, const AttemptReport *job)
+{
+    struct stored_submission known;
+    bool is_in_backup = submission_of_job(broker->store, &broker->arena, job->id->job_id, &known) &&
+                        known.record->request;
+
+    if (!is_in_backup && user_of_new_job(broker, job))
+        reported_submission_save(broker->store, &broker->arena, job);
 }
 
 /* Returns whether the broker has the reported job under its id, adopting it if it is unknown. */
@@ -91,12 +119,9 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
                blob_equal(job->request_id,
                           blob_of(request_id(known.record->request).bytes, HASH_BYTES));
 
-    const Principal *user =
-        member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
+    const Principal *user = user_of_new_job(broker, job);
 
-    if (!user || !user->id || id < broker->restore.oldest_job_id ||
-        id > broker->restore.first_job_id + MOST_ID_LEAD || may_have_moved_on(job) ||
-        store_has(broker->store, TABLE_HISTORY, key_of_id(id)))
+    if (!user || may_have_moved_on(job))
         return false;
     adopt(broker, job, user);
     return true;
@@ -120,9 +145,17 @@ static void reconcile(struct broker *broker, const struct session *session,
 {
     uint32_t node_id = session->principal->id;
 
-    if (!is_well_formed(job) || job->id->epoch >= core_totals(broker->core).epoch ||
-        !could_have_run(broker, session->principal, job) || !find_or_adopt(broker, job))
+    if (!is_well_formed(&broker->arena, job) || job->id->epoch >= core_totals(broker->core).epoch ||
+        !could_have_run(broker, session->principal, job))
         return;
+    if (job->submission.len) {
+        take_submission(broker, job);
+        return;
+    }
+    if (!find_or_adopt(broker, job))
+        return;
+    if (job->outcome)
+        outcome_note_signer(job->outcome, session->principal);
 
     bool was_unfinished = core_job(broker->core, job->id->job_id) != NULL;
 
@@ -137,15 +170,16 @@ static void reconcile(struct broker *broker, const struct session *session,
     broker_apply(broker);
 }
 
-/* Takes one attempt that has ended. These come before the worker's registration. */
+/* Takes an attempt that has ended, or a submission. These come before the worker's registration. */
 void handle_reconcile(const struct request *request)
 {
     struct broker *broker = request->broker;
     const Principal *worker = request->session->principal;
+    const AttemptReport *report = request->message->reconcile;
 
-    if (nodes_must_reconcile(broker, worker) && request->message->reconcile->outcome &&
+    if (nodes_must_reconcile(broker, worker) && (report->outcome || report->submission.len) &&
         core_node(broker->core, worker->id))
-        reconcile(broker, request->session, request->message->reconcile);
+        reconcile(broker, request->session, report);
 }
 
 void reconcile_live(struct broker *broker, const struct session *session,

@@ -9,6 +9,7 @@
 #include "broker/core/queue/queue.h"
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
+#include "proto/model/log_part.h"
 
 /*
  * Fair share has counted all the time since the dispatch, so this gives back the time in which the
@@ -135,7 +136,7 @@ void job_apply_outcome(struct core *core, struct job *job, const JobRecord *star
     JobRecord record = *started;
 
     for (size_t i = 0; i < MIN(outcome->n_tails, STREAM_COUNT); i++)
-        log_bytes[i] = outcome->tails[i]->offset + outcome->tails[i]->data.len;
+        log_bytes[i] = outcome->tails[i]->offset + log_part_size(outcome->tails[i]);
     record.log_bytes = log_bytes;
     record.n_log_bytes = STREAM_COUNT;
     record.state = final_state(outcome);
@@ -148,6 +149,7 @@ void job_apply_outcome(struct core *core, struct job *job, const JobRecord *star
                           : arena_printf(&core->effects_arena, "node %s", node->name);
     record.usage = outcome->usage;
     record.receipt = outcome->receipt;
+    record.ending = outcome->ending;
     record.has_outputs = outcome->has_outputs;
     measured_time_take_outcome(&record, outcome, now_us);
     apply_stop_cause(&record, started);

@@ -20,6 +20,7 @@
 #include "base/os/privileges.h"
 #include "base/os/process.h"
 #include "proto/auth/member.h"
+#include "proto/auth/results.h"
 #include "proto/model/job_spec.h"
 #include "proto/net/tunnel.h"
 #include "worker/ipc/terminal.h"
@@ -281,8 +282,10 @@ static void serve(struct tunnel_helper *helper)
 static Signed *sign_handshake(struct member *worker, const struct tunnel_helper_request *config,
                               const struct tunnel_keys *keys)
 {
+    struct hash proof = tunnel_key_proof(&config->proof_key, key_blob(keys->public));
     Handshake handshake = HANDSHAKE__INIT;
 
+    handshake.key_proof = config->is_sealed ? key_blob(proof.bytes) : (blob){0};
     handshake.broker_key = worker->membership->grid->broker_key;
     handshake.job_id = config->job_id;
     handshake.owner_key = key_blob(config->owner_key);
