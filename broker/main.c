@@ -14,6 +14,7 @@
 #include "broker/config/config.h"
 #include "broker/db/check.h"
 #include "broker/db/meta.h"
+#include "broker/db/migrate.h"
 #include "broker/db/restore.h"
 #include "broker/db/state_folder.h"
 #include "broker/filestore/filestore.h"
@@ -165,6 +166,7 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     broker->hooks.queue.state = values[STATE];
     broker->filestore = filestore_open(path_format("%s/files", values[STATE]).text);
     broker->search_thread = search_thread_open();
+    migrate_store(broker->store, broker->now_us);
     broker_recover(broker);
 
     bool listening = listener_open(&listener, &broker->keys, &addresses->listen, error);

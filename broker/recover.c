@@ -11,6 +11,7 @@
 #include "broker/service/backups.h"
 #include "broker/service/files.h"
 #include "broker/service/hooks.h"
+#include "broker/service/ledger.h"
 #include "broker/service/loans.h"
 #include "broker/service/site_rules.h"
 #include "proto/auth/certificate.h"
@@ -168,11 +169,9 @@ static void recover_requeue(struct broker *broker, struct scan *at)
         core_restrict_to_site(broker->core, job, worker.site->name);
 }
 
-static void recover_balance(struct broker *broker, struct scan *at)
+static void recover_balances(struct broker *broker, struct scan *site)
 {
-    const Balance *balance = scan_load(at, &broker->arena, &balance__descriptor);
-
-    core_post(broker->core, balance->account, balance->amount);
+    ledger_load_balances(broker, (const char *)site->key.bytes);
 }
 
 static void recover_reservation(struct broker *broker, struct scan *at)
@@ -240,7 +239,7 @@ void broker_recover(struct broker *broker)
     loans_apply(broker);
     recover_table(broker, TABLE_USER_RECORDS, recover_user);
     recover_table(broker, TABLE_RUN_TIMES, recover_run_times);
-    recover_table(broker, TABLE_BALANCES, recover_balance);
+    recover_table(broker, TABLE_SITES, recover_balances);
     recover_table(broker, TABLE_RESERVATIONS, recover_reservation);
     recover_submissions(broker);
     recover_table(broker, TABLE_REQUEUES, recover_requeue);

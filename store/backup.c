@@ -109,7 +109,7 @@ BackupHeader *backup_verify(struct arena *arena, blob file, const struct store_s
     else if (!blob_starts_with(file, MAGIC_STEM "1") ||
              (header && header->store_format > schema->format))
         error_set(error, "it is from a newer gpool; upgrade this one");
-    else if (!header || header->broker_seed.len != crypto_sign_SEEDBYTES)
+    else if (!header || !header->store_format || header->broker_seed.len != crypto_sign_SEEDBYTES)
         error_set(error, "it is damaged or cut short; copy it again, or use another backup");
     else
         return header;

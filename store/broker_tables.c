@@ -43,6 +43,8 @@ static const char *const names[BROKER_TABLE_COUNT] = {
     [TABLE_HOOK_EVENTS] = "hook_events",
     [TABLE_SEALING_KEYS] = "sealing_keys",
     [TABLE_SITE_RULES] = "site_rules",
+    [TABLE_BORROWED] = "borrowed",
+    [TABLE_POOLED_CHARGES] = "pooled_charges",
 };
 
-const struct store_schema broker_schema = {"broker", 1, names, BROKER_TABLE_COUNT, BROKER_REMEDY};
+const struct store_schema broker_schema = {"broker", 2, names, BROKER_TABLE_COUNT, BROKER_REMEDY};

@@ -32,8 +32,8 @@ enum broker_table {
     TABLE_ATTEMPTS,        /* job id, serial -> JobRecord of an attempt that was requeued */
     TABLE_RETIRED,         /* end time, submission id -> RetiredRecord */
     TABLE_HISTORY,         /* job id -> HistoryRecord */
-    TABLE_LEDGER,          /* number, from 1 -> LedgerEntry */
-    TABLE_BALANCES,        /* account -> Balance */
+    TABLE_LEDGER,          /* site, number from 1 -> LedgerEntry */
+    TABLE_BALANCES,        /* site, an account's local name -> Balance */
     TABLE_DEPENDENCY_SETS, /* id of the first job that waits -> Prerequisites */
     TABLE_RESERVATIONS,    /* name -> Reservation */
     TABLE_RUN_TIMES,       /* member id, a hash of a job's name -> RunTimes */
@@ -42,6 +42,8 @@ enum broker_table {
     TABLE_SEALING_KEYS,    /* site -> SealingKeyRecord */
     TABLE_SITE_RULES,      /* site -> SiteRules */
     TABLE_REPORTED,        /* request id, job id -> nothing, or for id 0 see reported_jobs.h */
+    TABLE_BORROWED,        /* borrower, lender, number of an entry in its ledger -> nothing */
+    TABLE_POOLED_CHARGES,  /* job id, serial -> nothing; see broker/db/migrate.c */
     BROKER_TABLE_COUNT,
 };
 

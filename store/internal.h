@@ -8,6 +8,7 @@
 
 struct store {
     const struct store_schema *schema;
+    uint32_t format;
     char *path;
     MDB_env *env;
     size_t map_bytes;

@@ -33,28 +33,48 @@ static int open_environment(struct store *store)
 /*
  * The table "format" maps the store's kind to its version, in a form that every release can read.
  */
+static MDB_val format_key(const struct store *store)
+{
+    return (MDB_val){strlen(store->schema->kind), (void *)store->schema->kind};
+}
+
+uint32_t store_format(const struct store *store)
+{
+    return store->format;
+}
+
+void store_set_format(struct store *store, uint32_t format)
+{
+    uint8_t bytes[sizeof(format)];
+    MDB_val key = format_key(store), value = {sizeof(bytes), bytes};
+
+    put_big_endian(bytes, format, sizeof(bytes));
+    store_require(store, mdb_put(store_transaction(store), store->format_table, &key, &value, 0),
+                  "write to");
+    store->format = format;
+    /* The journal cannot hold this change, so the next commit has to be a checkpoint. */
+    store->journal.overflows = true;
+}
+
 static bool check_format(struct store *store, struct error *error)
 {
     const struct store_schema *schema = store->schema;
-    uint8_t own[4];
-    MDB_val kind = {strlen(schema->kind), (void *)schema->kind}, found = {sizeof(own), own};
+    MDB_val key = format_key(store), found;
     MDB_txn *txn = store_transaction(store);
     MDB_stat info;
 
-    put_big_endian(own, schema->format, sizeof(own));
     store_require(store, mdb_dbi_open(txn, "format", MDB_CREATE, &store->format_table), "open");
-
-    MDB_dbi table = store->format_table;
-    store_require(store, mdb_stat(txn, table, &info), "read");
+    store_require(store, mdb_stat(txn, store->format_table, &info), "read");
     if (info.ms_entries == 0)
-        store_require(store, mdb_put(txn, table, &kind, &found, 0), "write to");
-    if (mdb_get(txn, table, &kind, &found) != 0 || found.mv_size != sizeof(own))
+        store_set_format(store, schema->format);
+    if (mdb_get(txn, store->format_table, &key, &found) != 0 ||
+        found.mv_size != sizeof(store->format))
         return FAIL(error, "%s is not a %s's store; give another --state", store->path,
                     schema->kind);
-    if (memcmp(found.mv_data, own, sizeof(own)) != 0)
+    store->format = (uint32_t)get_big_endian(found.mv_data, found.mv_size);
+    if (!store->format || store->format > schema->format)
         return FAIL(error, "%s has format %u and this gpool reads format %u; upgrade gpool",
-                    store->path, (unsigned)get_big_endian(found.mv_data, sizeof(own)),
-                    schema->format);
+                    store->path, store->format, schema->format);
     return true;
 }
 

@@ -46,7 +46,10 @@ uint64_t key_last_id(const struct key *key);
 
 struct store;
 
-/* Opens or creates the store, and replays its journal. Returns NULL on failure. */
+/*
+ * Opens or creates the store, and replays its journal. Returns NULL on failure. A store of an
+ * earlier format is opened as it is, and the caller must migrate it.
+ */
 struct store *store_open(const char *folder, const struct store_schema *schema,
                          struct error *error);
 /*
@@ -60,6 +63,9 @@ struct store *store_salvage(const char *folder, const struct store_schema *schem
  * no other process. Nothing may be written afterwards.
  */
 void store_make_read_only(struct store *store);
+uint32_t store_format(const struct store *store);
+/* Records another format. Like any write, this lasts only once it is committed. */
+void store_set_format(struct store *store, uint32_t format);
 /* Closes the store, and discards what was not committed. */
 void store_close(struct store *store);
 /* Makes all writes so far durable. It costs nothing if there were none. */

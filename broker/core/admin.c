@@ -27,14 +27,14 @@ bool core_drop_reservation(struct core *core, const char *name)
     return reservations_drop(core, name);
 }
 
-int64_t core_post(struct core *core, const char *name, int64_t amount)
+void core_set_balance(struct core *core, const char *site, const char *name, int64_t balance)
 {
-    return billing_post(core, name, amount);
+    billing_set_balance(core, sites_get(&core->cluster.sites, site), name, balance);
 }
 
-void core_open_account(struct core *core, const char *name)
+void core_open_account(struct core *core, const char *site, const char *name)
 {
-    billing_account(core, name);
+    billing_account(core, sites_get(&core->cluster.sites, site), name);
 }
 
 void core_set_user_local(struct core *core, uint32_t user_id, bool is_local)

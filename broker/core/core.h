@@ -140,10 +140,10 @@ bool core_prioritize(struct core *core, struct job *job, int32_t priority);
 void core_set_user_local(struct core *core, uint32_t user_id, bool is_local);
 /* Remembers the user's site as `site` in their struct user. */
 void core_set_user_site(struct core *core, uint32_t user_id, const char *site);
-/* Adds an amount to an account, which is created if need be. Returns the new balance. */
-int64_t core_post(struct core *core, const char *name, int64_t amount);
-/* Creates an account if there is none of that name, so that it is listed. */
-void core_open_account(struct core *core, const char *name);
+/* Sets the balance of an account at a site. The account is created if need be. */
+void core_set_balance(struct core *core, const char *site, const char *name, int64_t balance);
+/* Creates an account if the site has none of that name, so that it is listed. */
+void core_open_account(struct core *core, const char *site, const char *name);
 /* Replaces all that a site lends. The caller must have checked the key of each borrower. */
 void core_set_loans(struct core *core, const char *lender, Loan *const *loans, size_t count);
 /* Chooses the nodes for a reservation, among those of a site. It does not add the reservation. */

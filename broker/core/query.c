@@ -196,6 +196,7 @@ Balance **core_balances(const struct core *core, int64_t now_us, struct arena *a
     TREE_EACH (account, &core->accounts, struct billing_account, in_core) {
         ARENA_NEW(arena, Balance, balance, BALANCE__INIT);
 
+        balance->site = (char *)account->site->name;
         balance->account = account->name;
         balance->amount = account->balance;
         balance->accruing = billing_account_accruing(account, now_us);

@@ -66,7 +66,7 @@ static const struct {
     [TABLE_ATTEMPTS] = {&job_record__descriptor, REPAIR_DROP, "an earlier attempt of job "},
     [TABLE_RETIRED] = {&retired_record__descriptor, REPAIR_EMPTY, "a note of what to prune"},
     [TABLE_HISTORY] = {&history_record__descriptor, REPAIR_DROP, "the history of job "},
-    [TABLE_LEDGER] = {&ledger_entry__descriptor, REPAIR_NONE, "the ledger's entry "},
+    [TABLE_LEDGER] = {&ledger_entry__descriptor, REPAIR_NONE, "an entry of a ledger"},
     [TABLE_BALANCES] = {&balance__descriptor, REPAIR_NONE, "an account's balance"},
     [TABLE_DEPENDENCY_SETS] = {&prerequisites__descriptor, REPAIR_DROP_JOBS,
                                "the dependencies of job "},
@@ -76,6 +76,8 @@ static const struct {
     [TABLE_HOOK_EVENTS] = {&hook_call__descriptor, REPAIR_DROP, "the hook's event "},
     [TABLE_SITE_RULES] = {&site_rules__descriptor, REPAIR_NONE, "a site's rules"},
     [TABLE_SEALING_KEYS] = {&sealing_key_record__descriptor, REPAIR_NONE, "a site's sealing key"},
+    [TABLE_BORROWED] = {NULL, REPAIR_EMPTY, "a note of an entry between two sites"},
+    [TABLE_POOLED_CHARGES] = {NULL, REPAIR_EMPTY, "a note on the charge for job "},
 };
 
 static const char *const repair_texts[] = {

@@ -139,6 +139,14 @@ bool invitation_is_usable(const Principal *principal, int64_t now_us)
            principal->used < principal->claim->uses && principal->claim->expires_us > now_us;
 }
 
+const char *first_site_name(struct store *store, struct arena *arena)
+{
+    for (struct scan at = scan_from(store, TABLE_SITES, (struct key){0}); scan_next(&at);)
+        if (!((SiteRecord *)scan_load(&at, arena, &site_record__descriptor))->is_invited)
+            return arena_strdup(arena, (const char *)at.key.bytes);
+    return NULL;
+}
+
 bool site_exists(struct store *store, const char *name)
 {
     return text_is_name(name) && store_has(store, TABLE_SITES, key_of_text(name));

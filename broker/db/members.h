@@ -43,6 +43,8 @@ const char *member_deny_reason(struct store *store, struct arena *arena, const P
 /* Returns whether this is an invitation that is not revoked, used up or expired. */
 bool invitation_is_usable(const Principal *principal, int64_t now_us);
 
+/* Returns NULL before the first site has been founded. */
+const char *first_site_name(struct store *store, struct arena *arena);
 bool site_exists(struct store *store, const char *name);
 bool site_has_sealing_key(struct store *store, const char *name);
 /* Fails with an error that names the first site which does not exist. */

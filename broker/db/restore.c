@@ -200,8 +200,11 @@ static bool restore_verified(const char *state, blob file, const BackupHeader *h
                               : NULL;
     bool restored = store && backup_load(file, store, &broker_schema, error);
 
-    if (restored)
+    if (restored) {
+        /* The broker migrates the records of an earlier release when it starts. */
+        store_set_format(store, header->store_format);
         restore = restore_begin_epoch(store, floor, clock_wall_us());
+    }
     store_close(store);
     restored = restored && swap_in(state, draft.text, restore.epoch, error);
     remove_draft(draft.text);

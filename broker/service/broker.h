@@ -34,8 +34,9 @@ struct broker {
 
     struct store *store;
     struct core *core;
-    Counters counters;     /* the last job id and member id that were given out */
-    RestoreRecord restore; /* the last restore from a backup, or zeros */
+    Counters counters;                   /* the last job id and member id that were given out */
+    RestoreRecord restore;               /* the last restore from a backup, or zeros */
+    char first_site[NAME_MAX_BYTES + 1]; /* read it with ledger_first_site */
     struct sessions sessions;
     struct event_log event_log;
     struct hooks hooks;

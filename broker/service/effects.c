@@ -152,7 +152,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         send_thaw(&broker->sessions, effect);
         break;
     case EFFECT_END:
-        ledger_charge(broker, effect->id, effect->record);
+        ledger_charge(broker, effect);
         save_record(broker->store, effect);
         note_end(broker, effect);
         break;
@@ -160,7 +160,7 @@ static void apply(struct broker *broker, const struct effect *effect)
         retire(broker, effect);
         break;
     case EFFECT_REQUEUE:
-        ledger_charge(broker, effect->id, effect->record);
+        ledger_charge(broker, effect);
         store_save(broker->store, TABLE_ATTEMPTS, key_of_ids(effect->id, effect->record->serial),
                    effect->record);
         log_line("job %" PRIu64 " is requeued: %s", effect->id, effect->record->reason);

@@ -8,40 +8,69 @@
 #include "broker/service/events.h"
 #include "proto/model/cost.h"
 
-void ledger_append(struct broker *broker, LedgerEntry *entry)
+const char *ledger_first_site(struct broker *broker)
 {
-    struct scan last = scan_from(broker->store, TABLE_LEDGER, key_of_id(UINT64_MAX));
-    struct hash previous = {0};
-    Balance balance = BALANCE__INIT;
+    if (!*broker->first_site) {
+        const char *name = first_site_name(broker->store, &broker->arena);
 
-    entry->number = 1;
-    if (scan_floor(&last)) {
-        entry->number += key_last_id(&last.key);
-        previous = hash_of(PURPOSE_LEDGER, last.value);
+        snprintf(broker->first_site, sizeof(broker->first_site), "%s", name ? name : "");
     }
-    entry->previous_hash = blob_of(previous.bytes, HASH_BYTES);
-    entry->time_us = broker->now_us;
-    if (*entry->account) {
-        balance.account = entry->account;
-        balance.amount = entry->balance = core_post(broker->core, entry->account, entry->amount);
-        store_save(broker->store, TABLE_BALANCES, key_of_text(entry->account), &balance);
-    }
-    store_save(broker->store, TABLE_LEDGER, key_of_id(entry->number), entry);
-    entry->previous_hash = (blob){0};
+    return broker->first_site;
 }
 
-void ledger_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt)
+static void set_balance(struct broker *broker, const char *site, const char *local_name,
+                        int64_t amount)
 {
+    core_set_balance(broker->core, site,
+                     name_to_grid(local_name, site, ledger_first_site(broker)).text, amount);
+}
+
+void ledger_append(struct broker *broker, const char *site, const LedgerEntry *entry)
+{
+    struct ledger_name account = name_to_local(entry->account, site, ledger_first_site(broker)),
+                       actor = name_to_local(entry->actor, site, ledger_first_site(broker));
+    LedgerEntry stored = *entry;
+
+    stored.account = account.text;
+    stored.actor = actor.text;
+    stored.time_us = broker->now_us;
+    if (*stored.borrower)
+        stored.broker_key = key_blob(broker->keys.public);
+    ledger_save(broker->store, site, &stored);
+    if (*stored.account)
+        set_balance(broker, site, stored.account, stored.balance);
+}
+
+static const char *site_of_user(struct broker *broker, uint32_t id)
+{
+    const struct site *known = core_user(broker->core, id)->site;
+
+    return known ? known->name : member_by_id(broker->store, &broker->arena, id)->site;
+}
+
+void ledger_charge(struct broker *broker, const struct effect *effect)
+{
+    const JobRecord *attempt = effect->record;
     LedgerEntry entry = LEDGER_ENTRY__INIT;
 
     entry.amount = -cost_until(attempt, NEVER_US);
     if (!entry.amount)
         return;
+
+    const char *site = core_node(broker->core, attempt->node_id)->site->name,
+               *user_site = site_of_user(broker, effect->user_id);
+
     entry.kind = ENTRY_KIND__ENTRY_CHARGE;
     entry.account = attempt->terms->account;
-    entry.job_id = job_id;
+    entry.job_id = effect->id;
     entry.serial = attempt->serial;
-    ledger_append(broker, &entry);
+    if (strcmp(user_site, site) != 0) {
+        entry.borrower = (char *)user_site;
+        entry.proof = attempt->receipt;
+        entry.signer =
+            member_by_id(broker->store, &broker->arena, attempt->node_id)->claim->transport_key;
+    }
+    ledger_append(broker, site, &entry);
 }
 
 void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
@@ -54,14 +83,32 @@ void ledger_note_action(struct broker *broker, const struct session *session, co
     entry.kind = ENTRY_KIND__ENTRY_ACTION;
     entry.actor = member_name(session->principal);
     entry.text = text.text;
-    ledger_append(broker, &entry);
+    ledger_append(broker, session->principal->site, &entry);
     log_line("%s %s", session->label, text.text);
     event_log_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
 }
 
-bool ledger_is_open_to(const struct rules *rules, const Principal *person, const char *account)
+void ledger_load_balances(struct broker *broker, const char *site)
 {
-    return (person->claim->role == ROLE__ROLE_OPERATOR &&
-            (member_is_of_first_site(person) || member_shares_site(person, account))) ||
-           strcmp(rules_account(rules, member_name(person), account), account) == 0;
+    struct scan at = scan_prefix(broker->store, TABLE_BALANCES, key_of_text(site));
+    size_t count;
+    Balance **former = core_balances(broker->core, broker->now_us, &broker->arena, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(former[i]->site, site) == 0)
+            core_set_balance(broker->core, site, former[i]->account, 0);
+    while (scan_next(&at)) {
+        struct arena arena = {0};
+        const Balance *balance = scan_load(&at, &arena, &balance__descriptor);
+
+        set_balance(broker, site, balance->account, balance->amount);
+        arena_free(&arena);
+    }
+}
+
+bool ledger_may_charge(struct broker *broker, const Principal *person, const char *site,
+                       const char *account)
+{
+    return strcmp(rules_account(core_site_rules(broker->core, site), member_name(person), account),
+                  account) == 0;
 }

@@ -1,19 +1,28 @@
 /*
- * The ledger records every charge, credit and operator's action. Each entry holds the hash of the
- * one before. An attempt is charged in the commit that saves its end, and so exactly once.
+ * Each site's ledger records the charges for its nodes, and its operators' credits and actions. An
+ * attempt is charged in the commit that saves its end, and so exactly once. The functions here take
+ * the grid's full names, and keep the core's balances equal to the store's.
  */
 #pragma once
 
+#include "broker/db/ledger.h"
 #include "broker/service/broker.h"
 
-/* Numbers and saves the entry, and adds its amount to its account if it has one. */
-void ledger_append(struct broker *broker, LedgerEntry *entry);
-/* Charges an attempt that has ended, unless it cost nothing. */
-void ledger_charge(struct broker *broker, uint64_t job_id, const JobRecord *attempt);
-/* Records an action of the session's member in the ledger, the log and the event log. */
+/* Returns the name of the grid's first site, on which the local names in a ledger depend. */
+const char *ledger_first_site(struct broker *broker);
+
+/* Saves an entry in the site's ledger, and adds its amount to its account if it has one. */
+void ledger_append(struct broker *broker, const char *site, const LedgerEntry *entry);
+/* Charges an attempt that has ended at the site that ran it, unless it cost nothing. */
+void ledger_charge(struct broker *broker, const struct effect *effect);
+/* Records an action of the session's member in their site's ledger, the log and the event log. */
 PRINTF_LIKE(3)
 void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
                         ...);
 
-/* Returns whether this person may see what is charged to the account. */
-bool ledger_is_open_to(const struct rules *rules, const Principal *person, const char *account);
+/* Replaces the core's balances at this site with the store's. */
+void ledger_load_balances(struct broker *broker, const char *site);
+
+/* Returns whether this person's jobs may be charged to the account at that site. */
+bool ledger_may_charge(struct broker *broker, const Principal *person, const char *site,
+                       const char *account);

@@ -7,10 +7,6 @@
 #include "proto/job.pb-c.h"
 #include "proto/model/money.h"
 
-/*
- * The purpose in the hashes of ledger entries. It must not change, since those hashes are stored.
- */
-#define PURPOSE_LEDGER "gpool books"
 #define PRICE_MOST (1000000 * MONEY_UNIT)
 
 /*

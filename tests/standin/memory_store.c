@@ -20,6 +20,7 @@ struct undo {
 struct store {
     char *folder;
     int table_count;
+    uint32_t format;
     rows tables[STORE_MOST_TABLES];
     VEC(struct undo) undos;
 };
@@ -82,7 +83,7 @@ struct store *store_open(const char *folder, const struct store_schema *schema, 
 
     struct store *store = xcalloc(1, sizeof(*store));
 
-    *store = (struct store){xstrdup(folder), schema->table_count};
+    *store = (struct store){xstrdup(folder), schema->table_count, schema->format};
     VEC_PUSH(disks, store);
     return store;
 }
@@ -92,6 +93,16 @@ struct store *store_salvage(const char *folder, const struct store_schema *schem
 {
     *is_whole = true;
     return store_open(folder, schema, error);
+}
+
+uint32_t store_format(const struct store *store)
+{
+    return store->format;
+}
+
+void store_set_format(struct store *store, uint32_t format)
+{
+    store->format = format;
 }
 
 void store_close(struct store *store)

@@ -1,20 +1,41 @@
-/* gpool admin audit: checks the ledger, and prints the result and what operators did. */
+/* gpool admin audit: checks the site's ledger, and prints the result and what operators did. */
 #include <inttypes.h>
+#include <string.h>
 
+#include "proto/model/ledger.h"
 #include "proto/model/money.h"
 #include "tools/gpool/commands.h"
 #include "tools/gpool/ledger_check.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
-static const char *entry_text(struct arena *arena, const LedgerEntry *entry)
+/* Returns a name from an entry as this grid writes it. A former grid's sites keep their suffix. */
+static const char *shown_name(const struct ledger_check *check, const LedgerEntry *entry,
+                              const char *name)
 {
+    return entry->grid_number != check->grid_number && strchr(name, '@')
+               ? name
+               : arena_strdup(&check->context->arena,
+                              name_to_grid(name, check->site, check->first_site).text);
+}
+
+static const char *entry_text(const struct ledger_check *check, const LedgerEntry *entry)
+{
+    struct arena *arena = &check->context->arena;
+    const char *account = shown_name(check, entry, entry->account);
+
     if (entry->kind == ENTRY_KIND__ENTRY_CHARGE)
-        return arena_printf(arena, "charged %s %s for job %" PRIu64, entry->account,
-                            money_format(-entry->amount).text, entry->job_id);
+        return arena_printf(arena, "charged %s %s for job %" PRIu64 "%s", account,
+                            money_format(-entry->amount).text, entry->job_id,
+                            entry->grid_number != check->grid_number ? " of a former grid" : "");
     if (entry->kind == ENTRY_KIND__ENTRY_CREDIT)
-        return arena_printf(arena, "credited %s with %s%s%s", entry->account,
+        return arena_printf(arena, "credited %s with %s%s%s", account,
                             money_format(entry->amount).text, *entry->text ? ": " : "",
+                            entry->text);
+    if (entry->kind == ENTRY_KIND__ENTRY_CARRY)
+        return arena_printf(arena, "%s %s with a balance of %s: %s",
+                            entry->balance ? "reopened" : "closed", account,
+                            money_format(entry->balance ? entry->balance : -entry->amount).text,
                             entry->text);
     return entry->text;
 }
@@ -29,18 +50,20 @@ static json_t *json_of_audit(const struct ledger_check *check)
         json_array_append_new(
             listed, json_pack("{sIsssosososososo}", "number", (json_int_t)entry->number, "hash",
                               each->hash.text, "at", json_of_time(entry->time_us), "operator",
-                              json_text_or_null(entry->actor), "text",
-                              json_text_or_null(entry_text(&check->context->arena, entry)),
-                              "account", json_text_or_null(entry->account), "amount",
+                              json_text_or_null(shown_name(check, entry, entry->actor)), "text",
+                              json_text_or_null(entry_text(check, entry)), "account",
+                              json_text_or_null(shown_name(check, entry, entry->account)), "amount",
                               *entry->account ? json_of_money(entry->amount) : json_null(), "job",
                               json_count_or_null(entry->job_id)));
     }
-    return json_pack("{sbsosIsIsososossso}", "balanced", !check->problem_count, "problems",
+    return json_pack("{sosbsosIsIsosososossso}", "site", json_text_or_null(check->site), "balanced",
+                     !check->problem_count, "problems",
                      json_of_texts(check->problems.items, check->problems.len), "entry_count",
                      (json_int_t)check->entries, "charge_count", (json_int_t)check->charges,
                      "credited", json_of_money(check->credited), "charged",
-                     json_of_money(check->charged), "currency", json_text_or_null(check->currency),
-                     "hash", ledger_check_last_hash(check).text, "entries", listed);
+                     json_of_money(check->charged), "carried", json_of_money(check->carried),
+                     "currency", json_text_or_null(check->currency), "hash",
+                     ledger_check_last_hash(check).text, "entries", listed);
 }
 
 static void print_audit(const struct ledger_check *check)
@@ -53,8 +76,8 @@ static void print_audit(const struct ledger_check *check)
 
         table_cell(&table, "%" PRIu64, entry->number);
         table_cell(&table, "%s", format_moment(entry->time_us).text);
-        table_cell(&table, "%s", *entry->actor ? entry->actor : "-");
-        table_cell(&table, "%s", entry_text(&table.arena, entry));
+        table_cell(&table, "%s", *entry->actor ? shown_name(check, entry, entry->actor) : "-");
+        table_cell(&table, "%s", entry_text(check, entry));
     }
     table_print(&table);
     putchar('\n');
@@ -82,10 +105,9 @@ int command_audit(struct context *context, int argc, char **argv)
     static const struct usage usage = {
         "gpool admin audit",
         "[--all] [--json]",
-        "List what operators did, and check the ledger: that no entry was changed or removed, "
-        "that\n"
-        "each balance is the sum of its account's entries, and that each attempt of a job was\n"
-        "charged once, at the right price. The exit status is 1 if a check fails.",
+        "List what your site's operators did, and check its ledger: that no entry was changed or\n"
+        "removed, that each balance is the sum of its account's entries, and that each attempt on\n"
+        "its nodes was charged once, at the right price. The exit status is 1 if a check fails.",
         "gpool admin audit",
         flags,
         FLAG_COUNT};

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/model/cost.h"
+#include "proto/model/ledger.h"
 
 enum {
     MOST_PROBLEMS_SHOWN = 50
@@ -53,10 +54,11 @@ static void add_to_account(struct ledger_check *check, const LedgerEntry *entry)
 {
     struct account_total *total = total_of(check, entry->account);
     bool is_charge = entry->kind == ENTRY_KIND__ENTRY_CHARGE;
+    int64_t *added = entry->kind == ENTRY_KIND__ENTRY_CARRY ? &check->carried : &check->credited;
 
     if (__builtin_add_overflow(total->amount, entry->amount, &total->amount) ||
         (is_charge ? __builtin_sub_overflow(check->charged, entry->amount, &check->charged)
-                   : __builtin_add_overflow(check->credited, entry->amount, &check->credited)) ||
+                   : __builtin_add_overflow(*added, entry->amount, added)) ||
         total->amount != entry->balance) {
         note_problem(check, "entry %" PRIu64 " leaves %s with %s, but its entries come to %s",
                      entry->number, entry->account, money_format(entry->balance).text,
@@ -65,8 +67,9 @@ static void add_to_account(struct ledger_check *check, const LedgerEntry *entry)
     }
     check->charges += is_charge;
     if (is_charge)
-        VEC_PUSH(check->to_match, (struct charge){entry->job_id, entry->serial, false,
-                                                  check->has_read_attempts, entry->amount, total});
+        VEC_PUSH(check->to_match,
+                 (struct charge){entry->job_id, entry->serial, entry->grid_number, false,
+                                 check->has_read_attempts, entry->amount, total});
 }
 
 struct hash_text ledger_check_last_hash(const struct ledger_check *check)
@@ -89,6 +92,7 @@ static void check_entry(struct ledger_check *check, struct arena *arena, blob pa
                      check->entries);
     check->entries = MAX(entry ? entry->number : 0, check->entries + 1);
     check->head = hash_of(PURPOSE_LEDGER, packed);
+    check->grid_number = entry ? entry->grid_number : check->grid_number;
     if (entry && *entry->account)
         add_to_account(check, entry);
     if (entry && (check->lists_charges || entry->kind != ENTRY_KIND__ENTRY_CHARGE))
@@ -99,8 +103,14 @@ static void check_entry(struct ledger_check *check, struct arena *arena, blob pa
 static void check_balances(struct ledger_check *check, const LedgerPage *page)
 {
     check->currency = arena_strdup(&check->context->arena, page->currency);
+    check->site = arena_strdup(&check->context->arena, page->site);
+    check->first_site = arena_strdup(&check->context->arena, page->first_site);
     for (size_t i = 0; i < page->n_balances; i++) {
-        struct account_total *total = total_of(check, page->balances[i]->account);
+        if (strcmp(page->balances[i]->site, page->site) != 0)
+            continue;
+
+        struct account_total *total = total_of(
+            check, name_to_local(page->balances[i]->account, page->site, page->first_site).text);
 
         total->is_confirmed = true;
         if (total->amount != page->balances[i]->amount)
@@ -145,15 +155,18 @@ static void expect_charge(void *context, const UsageRow *row, const UsagePage *p
     int64_t cost = attempt->ended_us ? cost_until(attempt, NEVER_US) : 0;
 
     (void)page;
-    if (cost)
-        VEC_PUSH(check->to_match, (struct charge){row->job_id, attempt->serial, true, false, -cost,
-                                                  total_of(check, attempt->terms->account)});
+    if (cost && *row->ledger_account)
+        VEC_PUSH(check->to_match,
+                 (struct charge){row->job_id, attempt->serial, row->grid_number, true, false, -cost,
+                                 total_of(check, row->ledger_account)});
 }
 
 static int by_attempt(const void *a, const void *b)
 {
     const struct charge *x = a, *y = b;
 
+    if (x->grid_number != y->grid_number)
+        return COMPARE(x->grid_number, y->grid_number);
     if (x->job_id != y->job_id)
         return COMPARE(x->job_id, y->job_id);
     return x->serial != y->serial ? COMPARE(x->serial, y->serial)
@@ -187,10 +200,12 @@ static void match_charges(struct ledger_check *check, const struct charge *first
 bool ledger_check_run(struct ledger_check *check)
 {
     struct client *client = context_client(check->context);
+    UsageQuery query = USAGE_QUERY__INIT;
 
-    check->has_read_attempts = client && read_ledger(check) &&
-                               client_each_attempt(client, (UsageQuery)USAGE_QUERY__INIT,
-                                                   expect_charge, check, &check->context->error);
+    query.for_audit = true;
+    check->has_read_attempts =
+        client && read_ledger(check) &&
+        client_each_attempt(client, query, expect_charge, check, &check->context->error);
     if (!check->has_read_attempts || !read_ledger(check))
         return false;
 
@@ -200,6 +215,7 @@ bool ledger_check_run(struct ledger_check *check)
         qsort(charges, check->to_match.len, sizeof(*charges), by_attempt);
     for (size_t first = 0, end; charges && first < check->to_match.len; first = end) {
         for (end = first + 1; end < check->to_match.len &&
+                              charges[end].grid_number == charges[first].grid_number &&
                               charges[end].job_id == charges[first].job_id &&
                               charges[end].serial == charges[first].serial;)
             end++;

@@ -1,6 +1,7 @@
 /*
- * Checks the broker's ledger without trusting any of the broker's sums. It follows the chain of
- * hashes, adds up every account, and prices every attempt again from the attempt's own record.
+ * Checks the ledger of the operator's site without trusting any of the broker's sums. It follows
+ * the chain of hashes, adds up every account, and prices every attempt again from the attempt's own
+ * record. Accounts go by their local names here; see proto/model/ledger.h.
  */
 #pragma once
 
@@ -20,6 +21,7 @@ struct listed_entry {
 struct charge {
     uint64_t job_id;
     uint32_t serial;
+    uint64_t grid_number;
     bool is_expected; /* it was computed from the attempt's record, and is not a ledger entry */
     bool is_recent;   /* the entry is so new that its attempt may have been read while it ran */
     int64_t amount;
@@ -32,9 +34,10 @@ struct ledger_check {
     bool lists_charges; /* `listed` gets the charges too, and not only what operators did */
     bool has_read_attempts;
     uint64_t entries, charges, problem_count;
-    int64_t credited, charged;
-    struct hash head; /* the hash of the last entry read */
-    const char *currency;
+    int64_t credited, charged, carried;
+    uint64_t grid_number; /* of the last entry read */
+    struct hash head;     /* the hash of the last entry read */
+    const char *currency, *site, *first_site;
     struct tree totals; /* one struct account_total for each account */
     VEC(struct charge) to_match;
     VEC(struct listed_entry) listed;

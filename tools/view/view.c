@@ -126,8 +126,9 @@ void view_set_users(struct view *view, const UserList *users, const LedgerPage *
     struct arena scratch = {0};
 
     for (size_t i = 0; i < ledger->n_balances; i++)
-        user_named(&accounts, &scratch, ledger->balances[i]->account)->balance =
-            ledger->balances[i];
+        if (strcmp(ledger->balances[i]->site, ledger->site) == 0)
+            user_named(&accounts, &scratch, ledger->balances[i]->account)->balance =
+                ledger->balances[i];
     for (size_t i = 0; i < users->n_users; i++) {
         struct view_user *user = user_named(&table, &scratch, users->users[i]->name);
 

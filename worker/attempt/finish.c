@@ -140,6 +140,9 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
     receipt.gpu_model = job->record->gpu_model;
     receipt.cpus = job->record->cpus;
     receipt.ran_us = attempt_ran_us(&measured, NEVER_US);
+    receipt.terms = job->record->terms;
+    receipt.free_of_charge = attempt->end_reason == END_REASON__END_REASON_LOST;
+    receipt.broker_key = worker->member.membership->grid->broker_key;
     return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
 }
 

@@ -33,15 +33,6 @@ char *invitation_token(struct broker *broker, const struct keys *keys, blob site
     return token_format(&broker->arena, &grid, keys, site_key);
 }
 
-/* Returns the name of the first site, or NULL before it has been founded. */
-static const char *first_site(struct store *store, struct arena *arena)
-{
-    for (struct scan at = scan_from(store, TABLE_SITES, (struct key){0}); scan_next(&at);)
-        if (!((SiteRecord *)scan_load(&at, arena, &site_record__descriptor))->is_invited)
-            return arena_strdup(arena, (const char *)at.key.bytes);
-    return NULL;
-}
-
 static bool may_name_site(const char *name, struct error *error)
 {
     return strcasecmp(name, ANY_SITE) != 0 ||
@@ -51,7 +42,7 @@ static bool may_name_site(const char *name, struct error *error)
 char *invitations_first_token(struct broker *broker, const char *site, bool replaces,
                               struct error *error)
 {
-    const char *founded = first_site(broker->store, &broker->arena);
+    const char *founded = first_site_name(broker->store, &broker->arena);
     struct keys keys;
 
     if (!founded && !may_name_site(site, error))
@@ -179,7 +170,7 @@ static bool check_site_invitation(struct store *store, struct arena *arena,
     if (!member_is_of_first_site(inviter) &&
         !(claim->replaces && strcmp(claim->name, inviter->site) == 0))
         return FAIL(error, "only the operators of the grid's first site, %s, can invite sites",
-                    first_site(store, arena));
+                    first_site_name(store, arena));
     if (claim->replaces && !site_exists(store, claim->name))
         return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", claim->name);
     if (!claim->replaces && !may_name_site(claim->name, error))

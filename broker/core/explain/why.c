@@ -162,7 +162,7 @@ static int64_t explain_limit(const struct explainer *explainer)
     const struct user *user = explainer->query.user;
     const struct qos_usage *usage = &user->qos_usage[request->qos_index];
     const struct billing_account *account =
-        billing_account(core, billing_account_name(core, explainer->job));
+        billing_account(core, request->origin, billing_account_name(core, explainer->job));
     struct error rule;
 
     switch (limits_binding(&explainer->query)) {

@@ -9,13 +9,16 @@
 
 static int accounts_by_name(const struct tree_node *a, const struct tree_node *b)
 {
-    return strcmp(CONTAINER_OF(a, struct billing_account, in_core)->name,
-                  CONTAINER_OF(b, struct billing_account, in_core)->name);
+    const struct billing_account *x = CONTAINER_OF(a, struct billing_account, in_core),
+                                 *y = CONTAINER_OF(b, struct billing_account, in_core);
+
+    return x->site == y->site ? strcmp(x->name, y->name) : strcmp(x->site->name, y->site->name);
 }
 
-struct billing_account *billing_account(struct core *core, const char *name)
+struct billing_account *billing_account(struct core *core, const struct site *site,
+                                        const char *name)
 {
-    struct billing_account probe = {0};
+    struct billing_account probe = {site};
 
     snprintf(probe.name, sizeof(probe.name), "%s", name);
 
@@ -23,7 +26,7 @@ struct billing_account *billing_account(struct core *core, const char *name)
         TREE_ITEM(tree_seek(&core->accounts, &probe.in_core, accounts_by_name),
                   struct billing_account, in_core);
 
-    if (!account || strcmp(account->name, probe.name) != 0) {
+    if (!account || accounts_by_name(&account->in_core, &probe.in_core) != 0) {
         account = xcalloc(1, sizeof(*account));
         *account = probe;
         tree_insert(&core->accounts, &account->in_core, accounts_by_name);
@@ -41,12 +44,11 @@ void billing_free(struct core *core)
     }
 }
 
-int64_t billing_post(struct core *core, const char *name, int64_t amount)
+void billing_set_balance(struct core *core, const struct site *site, const char *name,
+                         int64_t balance)
 {
-    struct billing_account *account = billing_account(core, name);
-
+    billing_account(core, site, name)->balance = balance;
     core->changed = true;
-    return account->balance = MIN(MAX(account->balance + amount, -INT64_MAX / 2), INT64_MAX / 2);
 }
 
 int64_t billing_account_accruing(const struct billing_account *account, int64_t now_us)
@@ -66,7 +68,7 @@ void billing_open(struct core *core, struct run *run)
 {
     if (!cost_per_hour(run->record->terms))
         return;
-    run->account = billing_account(core, run->record->terms->account);
+    run->account = billing_account(core, run->node->site, run->record->terms->account);
     DL_APPEND2(run->account->runs, run, prev_in_account, next_in_account);
 }
 
@@ -88,7 +90,8 @@ bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t n
     if (!core->rules->prepaid)
         return false;
 
-    struct billing_account *account = billing_account(core, billing_account_name(core, job));
+    struct billing_account *account =
+        billing_account(core, job->request->origin, billing_account_name(core, job));
 
     /* The sum is cached, because a pass or a listing asks about many jobs at the same instant. */
     if (account->accrued_at_us != now_us) {

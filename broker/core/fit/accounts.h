@@ -1,4 +1,7 @@
-/* The balances of accounts (accounts.c), and what jobs cost (prices.c). */
+/*
+ * The balances of accounts (accounts.c), and what jobs cost (prices.c). Each site keeps accounts of
+ * its own, under the grid's full names, and an attempt is paid from one at the site that runs it.
+ */
 #pragma once
 
 #include "broker/core/fit/fit_query.h"
@@ -20,10 +23,11 @@ bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t n
 const char *billing_account_name(const struct core *core, const struct job *job);
 
 /* Returns the account, and creates it if it is new. */
-struct billing_account *billing_account(struct core *core, const char *name);
+struct billing_account *billing_account(struct core *core, const struct site *site,
+                                        const char *name);
 
-/* Adds `amount`, which is negative for a charge, and returns the new balance. */
-int64_t billing_post(struct core *core, const char *name, int64_t amount);
+void billing_set_balance(struct core *core, const struct site *site, const char *name,
+                         int64_t balance);
 
 /* Finds the range of what the request would cost. Fails if no node or partition would take it. */
 bool billing_quote(struct core *core, struct resource_request *request, Quote *quote,

@@ -37,6 +37,7 @@ struct reservation {
 };
 
 struct billing_account {
+    const struct site *site; /* where its money is good */
     char name[FULL_NAME_MAX_BYTES + 1];
     int64_t balance;
     struct run *runs; /* the running jobs that it pays for */

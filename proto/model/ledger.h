@@ -1,0 +1,31 @@
+/*
+ * What the broker and its clients must agree on about a site's ledger.
+ *
+ * A ledger holds local names: a plain name is of the ledger's own site, and every other name has
+ * the form NAME@SITE, even at the grid's first site. Its entries, and so their hashes, therefore
+ * stay the same when the site moves to another grid or takes another name.
+ */
+#pragma once
+
+#include "proto/job.pb-c.h"
+#include "proto/model/names.h"
+
+/* The first of these is in the stored hashes of entries, so it must not change. */
+#define PURPOSE_LEDGER "gpool books"
+#define PURPOSE_CREDIT "gpool credit order"
+
+struct ledger_name {
+    char text[FULL_NAME_MAX_BYTES + 1];
+};
+
+/* These convert between the grid's full names and the local names in the ledger of `site`. */
+struct ledger_name name_to_local(const char *full_name, const char *site, const char *first_site);
+struct ledger_name name_to_grid(const char *local_name, const char *site, const char *first_site);
+
+/* Returns what the attempt costs according to its receipt. */
+int64_t receipt_cost(const Receipt *receipt);
+/*
+ * Returns whether the receipt bears out a charge. The charge may be a thousandth less than its
+ * cost, because the broker bills no more time than has passed on its own clock.
+ */
+bool receipt_allows_charge(const Receipt *receipt, int64_t amount);
