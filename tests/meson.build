@@ -26,7 +26,7 @@ test('unit', executable('unit-tests',
   'unit/test_policies.c', 'unit/test_proto.c', 'unit/test_rule_properties.c',
   'unit/test_schedule.c', 'unit/test_schedule_properties.c', 'unit/test_search.c',
   'unit/test_signals.c', 'unit/test_slurm.c', 'unit/test_store.c', 'unit/test_tasks.c',
-  'unit/test_terms.c',
+  'unit/test_rule_sites.c', 'unit/test_rule_sites_properties.c', 'unit/test_terms.c',
   dependencies: [core, dependency('criterion'), tools_jobspec, tools_sim, tools_tasks, worker, zmq]),
   timeout: 300)
 

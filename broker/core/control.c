@@ -1,5 +1,6 @@
 /* What users and operators do to unfinished jobs: cancel, hold, release, requeue and prioritize. */
 #include "broker/core/core.h"
+#include "broker/core/fit/limits.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/queue/queue.h"
 #include "proto/model/job_spec.h"
@@ -49,14 +50,13 @@ bool core_requeue(struct core *core, struct job *job, const char *actor, struct 
 void core_restrict_to_site(struct core *core, struct job *job, const char *site)
 {
     struct resource_request *wider = job->request;
-    Reach reach = *wider->reach;
 
-    reach.sites = (char **)&site;
-    reach.n_sites = 1;
+    limits_count_pending(core, job, -1);
     queue_leave(&core->queue, job);
-    job->request = request_get(&core->requests, wider->wanted, &reach);
+    job->request = request_at_site(&core->requests, wider, site);
     request_resolve(&core->requests, job->request);
     queue_enter(&core->queue, job);
+    limits_count_pending(core, job, 1);
     request_release(&core->requests, wider);
 }
 

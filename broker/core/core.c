@@ -1,6 +1,8 @@
 /* Creates and destroys the core, runs its scheduling passes, and hands out its effects. */
 #include "broker/core/core.h"
 
+#include <utlist.h>
+
 #include "base/clock.h"
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/limits.h"
@@ -33,21 +35,24 @@ struct core *core_create(const struct rules *rules, struct catalog catalog)
     struct core *core = xcalloc(1, sizeof(*core));
 
     *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
-    core->requests = (struct request_table){NULL, &core->cluster, rules, catalog};
+    core->requests = (struct request_table){NULL, &core->cluster, catalog};
     core->queue.rules = core->cluster.rules = rules;
-    core->cluster.sites.shared_rules = rules;
     core->queue.catalog = catalog;
     core->queue.core = core;
     return core;
 }
 
-/* With -1, takes every job out of the queue and the counts of its QoS. With 1, puts it back. */
-static void recount(struct core *core, int sign)
+/*
+ * With -1, takes the waiting jobs that may use the site, or all if it is NULL, out of the queue.
+ * With 1, puts them back under new keys.
+ */
+static void move_waiting_jobs(struct core *core, const struct site *site, int sign)
 {
     TREE_EACH (submission, &core->submissions, struct submission, in_core) {
         for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
              job++) {
-            limits_count(job, sign);
+            if (job->phase == PHASE_ABSENT || (site && !request_allows_site(job->request, site)))
+                continue;
             job->has_key = false;
             if (job->phase == PHASE_WAITING)
                 (sign < 0 ? queue_leave : queue_enter)(&core->queue, job);
@@ -55,29 +60,39 @@ static void recount(struct core *core, int sign)
     }
 }
 
+static void count_runs(struct core *core, const struct site *site, int sign)
+{
+    const struct allocation *allocation;
+
+    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
+        DL_FOREACH (node->site == site ? node->allocations : NULL, allocation)
+            limits_count_run(allocation->run, sign);
+}
+
 void core_set_rules(struct core *core, const struct rules *rules)
 {
-    recount(core, -1);
-    core->rules = core->queue.rules = core->requests.rules = rules;
-    if (core->cluster.sites.shared_rules) {
-        core->cluster.sites.shared_rules = rules;
-        VEC_EACH (site, core->cluster.sites.all)
-            (*site)->rules = rules;
-    }
+    move_waiting_jobs(core, NULL, -1);
+    core->rules = core->queue.rules = rules;
     cluster_set_rules(&core->cluster, rules);
-    request_table_review(&core->requests);
     queue_reset(&core->queue);
-    recount(core, 1);
+    move_waiting_jobs(core, NULL, 1);
     core->changed = true;
 }
 
-void core_set_site_rules(struct core *core, const char *site, const struct rules *rules)
+/* The waiting jobs need not be touched, unless their keys come from the site's QoS levels. */
+void core_set_site_rules(struct core *core, const char *name, const struct rules *rules)
 {
-    if (core->cluster.sites.shared_rules)
-        VEC_EACH (each, core->cluster.sites.all)
-            (*each)->rules = &rules_none;
-    core->cluster.sites.shared_rules = NULL;
-    sites_get(&core->cluster.sites, site)->rules = rules ? rules : &rules_none;
+    struct site *site = sites_get(&core->cluster.sites, name);
+    bool had_levels = site->has_levels;
+
+    count_runs(core, site, -1);
+    cluster_set_site_rules(&core->cluster, site, rules ? rules : &rules_none);
+    count_runs(core, site, 1);
+    if (core->rules->policy->uses_levels && (had_levels || site->has_levels)) {
+        move_waiting_jobs(core, site, -1);
+        move_waiting_jobs(core, site, 1);
+    }
+    core->changed = true;
 }
 
 const struct effect *core_collect_effects(struct core *core, int64_t now_us, size_t *count)

@@ -35,7 +35,7 @@ void core_set_rules(struct core *core, const struct rules *rules);
  * borrows them as it does the grid's, and reads only a site's own part. Running jobs keep the terms
  * that they started with, and all other jobs come under the new rules.
  */
-void core_set_site_rules(struct core *core, const char *site, const struct rules *rules);
+void core_set_site_rules(struct core *core, const char *name, const struct rules *rules);
 
 /* Scheduling and effects (core.c) */
 
@@ -102,11 +102,12 @@ void core_drop_template(struct core *core, struct job_template *template);
  */
 struct resource_request *core_request_of_key(struct core *core, blob key);
 /*
- * Refuses `count` jobs that no known node could ever hold, or that the rules do not allow this
- * user. `so_far` counts the jobs of the submission across calls, and starts at zero.
+ * Refuses `count` jobs if, at each of their sites, no known node could ever hold them or the rules
+ * do not allow them. `so_far` counts the jobs of the submission across calls. It starts at zero,
+ * refers to the templates that were allowed, and is freed with VEC_FREE.
  */
 bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *template,
-                     uint32_t count, struct submit_counts *so_far, struct error *error);
+                     uint32_t count, outline_counts *so_far, struct error *error);
 /* Adds the jobs from `id` on. It takes one template for each job, or one for a whole array. */
 void core_submit(struct core *core, uint64_t id, uint32_t user_id, int64_t stamp_us,
                  uint32_t job_count, const struct job_template *templates, size_t template_count);

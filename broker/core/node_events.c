@@ -30,8 +30,8 @@ void core_put_node(struct core *core, uint32_t id, const char *name, const char 
  */
 static void check_idle_gpus(struct core *core, struct job *job, int64_t now_us)
 {
-    const struct rules *rules = core->rules;
     struct run *run = job->run;
+    const struct rules *rules = run->node->site->rules;
 
     if (run->usage.gpu_percent != 0 || !run->record->n_gpu_uuids || run->is_frozen) {
         run->idle_since_us = run->warned_idle = 0;

@@ -106,12 +106,13 @@ bool core_late_outcome(struct core *core, const JobRecord *attempt, const Outcom
 }
 
 /* Whether the user has since started so much else that this job would break a limit of its QoS. */
-static bool would_exceed_qos(struct core *core, struct job *job, int64_t now_us)
+static bool would_exceed_qos(struct core *core, struct job *job, const struct site *site,
+                             int64_t now_us)
 {
     struct fit_query query = fit_query_for_job(core, job, now_us);
-    enum limit limit = limits_binding(&query);
 
-    return limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS;
+    return limits_passed(&query, (struct site_qos){site, request_qos(job->request, site)},
+                         (struct qos_usage){0}) != LIMIT_NONE;
 }
 
 bool core_resume_frozen(struct core *core, uint64_t job_id, const JobRecord *attempt,
@@ -124,7 +125,7 @@ bool core_resume_frozen(struct core *core, uint64_t job_id, const JobRecord *att
     if (!job || (job->phase != PHASE_WAITING && job->phase != PHASE_UNRECONCILED) ||
         job->serial != attempt->serial || attempt->state != JOB_STATE__NODE_FAIL ||
         *node->record->lost_by || !node_has_gpus_free(node, attempt, job) ||
-        would_exceed_qos(core, job, now_us))
+        would_exceed_qos(core, job, node->site, now_us))
         return false;
     record.state = JOB_STATE__RUNNING;
     record.reason = record.ended_by = "";

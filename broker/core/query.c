@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "broker/core/fit/accounts.h"
+#include "broker/core/model/membership.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/search/search.h"
 
@@ -29,18 +30,22 @@ const struct rules *core_site_rules(const struct core *core, const char *name)
 {
     const struct site *site = sites_find(&core->cluster.sites, name);
 
-    if (!site && core->cluster.sites.shared_rules)
-        return core->cluster.sites.shared_rules;
     return site ? site->rules : &rules_none;
 }
 
 const char *core_rules_warning(const struct core *core, const char *name, struct arena *arena)
 {
-    const struct rules *rules = core_site_rules(core, name);
-    const struct amount *totals = core->cluster.partition_totals;
+    const struct site *site = sites_find(&core->cluster.sites, name);
+
+    if (!site)
+        return "";
+
+    const struct rules *rules = site->rules;
+    const struct amount *totals = site->partition_totals;
 
     TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
-        for (size_t i = 0; rules->partitions.len && i < node->inventory->n_gpus; i++)
+        for (size_t i = 0;
+             node->site == site && rules->partitions.len && i < node->inventory->n_gpus; i++)
             if (!node->devices[i].partitions)
                 return arena_printf(arena,
                                     "node %s has a GPU (%s) that is in no partition, and so has no "
@@ -60,8 +65,14 @@ const char *core_rules_warning(const struct core *core, const char *name, struct
 
 uint32_t core_partition_gpus(const struct core *core, const char *name, size_t index)
 {
-    (void)name;
-    return (uint32_t)whole_gpus(core->cluster.partition_totals[index].milligpus);
+    const struct site *site = sites_find(&core->cluster.sites, name);
+
+    return site ? (uint32_t)whole_gpus(site->partition_totals[index].milligpus) : 0;
+}
+
+struct rule_kinds core_rule_kinds(const struct core *core, char *const *sites, size_t site_count)
+{
+    return sites_rule_kinds(&core->cluster.sites, sites, site_count);
 }
 
 bool rules_set_policy(struct rules *rules, const char *name)
@@ -183,8 +194,8 @@ uint64_t core_count_overlapping_jobs(const struct core *core, const Reservation 
     for (size_t i = 0; i < reservation->n_nodes; i++)
         DL_FOREACH (core_node(core, reservation->nodes[i]->node_id)->allocations, allocation)
             count += allocation->run->limit_us > reservation->start_us &&
-                     !rules_list_admits(core->rules, reservation->users,
-                                        allocation->run->job->submission->user->name);
+                     !user_is_listed(allocation->run->job->submission->user, allocation->node->site,
+                                     reservation->users);
     return count;
 }
 

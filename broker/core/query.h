@@ -35,6 +35,9 @@ const char *core_rules_warning(const struct core *core, const char *site, struct
 /* Returns how many GPUs the partition has, by its index in the site's rules. */
 uint32_t core_partition_gpus(const struct core *core, const char *site, size_t index);
 
+/* See sites_rule_kinds. */
+struct rule_kinds core_rule_kinds(const struct core *core, char *const *sites, size_t site_count);
+
 /*
  * These set the policy or the placement of a name in the rules, and return false if there is none.
  */
@@ -102,9 +105,10 @@ void core_describe_job(struct core *core, struct job *job, int64_t now_us, struc
 
 /* Returns why a job that is not running waits, as one of Slurm's reason codes. */
 const char *core_wait_reason(struct core *core, struct job *job, int64_t now_us);
-/* Explains in full why a job waits. Call core_schedule first, so that it is not about to start. */
-void core_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
-                  Explanation *out);
+/* Explains in full why a job waits. Call core_schedule first, so that it is not about to start.
+ * `any_site` is as in its JobSpec. */
+void core_explain(struct core *core, struct job *job, bool any_site, int64_t now_us,
+                  struct arena *arena, Explanation *out);
 /* Returns why the job's dependencies can never be met, or NULL if they still can. */
 const char *core_blocked_cause(const struct core *core, const struct job *job, struct arena *arena);
 /* Returns what could keep a job that has just been submitted waiting for good, or "". */

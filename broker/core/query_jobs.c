@@ -1,7 +1,7 @@
 /* Finds and describes unfinished jobs. */
 #include "broker/core/explain/reasons.h"
-#include "broker/core/fit/accounts.h"
 #include "broker/core/model/measured_time.h"
+#include "broker/core/model/membership.h"
 #include "broker/core/query.h"
 #include "broker/core/queue/queue.h"
 
@@ -91,9 +91,12 @@ void core_describe_job(struct core *core, struct job *job, int64_t now_us, struc
     info->warning = (char *)warning_about(core, job, arena);
     if (!job->run) {
         ARENA_NEW(arena, Terms, terms, TERMS__INIT);
+        const struct site *site = request_main_site(&core->requests, job->request);
+        const struct user *user = job->submission->user;
 
-        terms->qos = (char *)job->request->qos->name;
-        terms->account = (char *)billing_account_name(core, job);
+        terms->qos = (char *)(site ? request_qos(job->request, site)->name : "");
+        terms->account =
+            (char *)(site ? user_account(user, site, job->request->wanted->account) : user->name);
         record->terms = terms;
         record->reason = (char *)position.reason;
     }

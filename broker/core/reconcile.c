@@ -10,6 +10,7 @@
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/jobs/outcomes.h"
 #include "broker/core/model/job_index.h"
+#include "broker/core/model/membership.h"
 #include "proto/model/job_spec.h"
 
 /*
@@ -66,11 +67,10 @@ static Terms *checked_terms(struct core *core, const struct job *job, const stru
         return NULL;
 
     Terms *terms = arena_copy(&core->effects_arena, reported, sizeof(*reported));
-    const struct partition *partition = rules_partition(core->rules, reported->partition);
+    const struct partition *partition = rules_partition(node->site->rules, reported->partition);
     const Resources *wanted = job->request->wanted;
 
-    terms->account =
-        (char *)rules_account(core->rules, job->submission->user->name, reported->account);
+    terms->account = (char *)user_account(job->submission->user, node->site, reported->account);
     terms->time_limit_s = job_time_limit_s(wanted, reported);
     if (job->request->origin && job->request->origin != node->site) {
         terms->price = partition && job->max_attempts ? MIN(reported->price, partition->price) : 0;

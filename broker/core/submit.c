@@ -1,6 +1,7 @@
 /* Turns specs into templates, checks them against the rules, and adds their jobs. */
 #include "base/clock.h"
 #include "broker/core/core.h"
+#include "broker/core/fit/admission.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/jobs/lifecycle.h"
@@ -55,7 +56,7 @@ struct job_template core_make_template(struct core *core, const JobSpec *spec,
         wanted.qos = "";
     if (origin->ignores_account)
         wanted.account = "";
-    return (struct job_template){request_get(&core->requests, &wanted, &reach),
+    return (struct job_template){request_get_for_new_job(&core->requests, wanted, &reach),
                                  spec->hold,
                                  (uint8_t)spec->max_attempts,
                                  spec->nice,
@@ -72,9 +73,15 @@ void core_drop_template(struct core *core, struct job_template *template)
 }
 
 bool core_may_submit(struct core *core, uint32_t user_id, const struct job_template *template,
-                     uint32_t count, struct submit_counts *so_far, struct error *error)
+                     uint32_t count, outline_counts *so_far, struct error *error)
 {
-    return limits_may_submit(core, user_id, template->request, count, so_far, error);
+    struct resource_request *outline = request_outline(&core->requests, template->request);
+
+    outline_counts_add(so_far, outline, count);
+    if (admission_allows(core, queue_user(&core->queue, user_id), template->request, so_far, error))
+        return true;
+    outline_counts_add(so_far, outline, -(int64_t)count);
+    return false;
 }
 
 static void note_service(struct core *core, struct user *user, struct service service)

@@ -37,7 +37,7 @@ static void send_stop(struct core *core, struct sessions *sessions, const struct
     stop.id = &id;
     stop.reason = effect->record->reason;
     stop.grace_s = effect->record->preempted && !effect->record->requeued
-                       ? core_rules(core)->preempt_grace_s
+                       ? core_node(core, effect->record->node_id)->site->rules->preempt_grace_s
                        : 0;
     if (effect->kind == EFFECT_ABANDON) {
         stop.reason = "stopped by the broker, since a later attempt has taken its place";

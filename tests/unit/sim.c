@@ -27,6 +27,7 @@ void sim_start(struct sim *sim, const struct rules *rules)
     *sim = (struct sim){.rules = rules ? *rules : rules_default(), .now_us = 1000 * SECOND_US};
     sim->core =
         core_create(&sim->rules, (struct catalog){sim, find_types, user_name, saved_record});
+    core_set_site_rules(sim->core, "home", &sim->rules);
     VEC_PUSH(sim->records, NULL);
 }
 
@@ -81,11 +82,17 @@ void sim_advance(struct sim *sim, int64_t seconds)
     core_clear_effects(sim->core);
 }
 
+static char *or_empty(const char *text)
+{
+    return (char *)(text ? text : "");
+}
+
 static struct job_template template_of(struct sim *sim, uint32_t user, struct job_options options)
 {
     Estimate a100 = ESTIMATE__INIT, l40 = ESTIMATE__INIT, *estimates[] = {&a100, &l40};
     Resources wanted = RESOURCES__INIT;
     JobSpec spec = JOB_SPEC__INIT;
+    char *sites[8];
 
     a100.gpu_model = "a100";
     a100.seconds = options.estimates[0];
@@ -100,17 +107,37 @@ static struct job_template template_of(struct sim *sim, uint32_t user, struct jo
     wanted.time_limit_s = options.limit_s;
     spec.resources = &wanted;
     spec.hold = options.hold;
-    spec.name = (char *)(options.name ? options.name : "");
+    spec.name = or_empty(options.name);
     spec.nice = options.nice;
     spec.deadline_us = options.deadline_s * SECOND_US;
-    wanted.qos = (char *)(options.qos ? options.qos : "");
-    wanted.nodes = (char *)(options.nodes ? options.nodes : "");
+    wanted.qos = or_empty(options.qos);
+    wanted.nodes = or_empty(options.nodes);
+    wanted.partition = or_empty(options.partition);
+    wanted.account = or_empty(options.account);
+    wanted.constraint = or_empty(options.constraint);
+    wanted.excluded_nodes = or_empty(options.excluded);
+    spec.sites = sites;
+    for (char *rest = options.sites ? arena_strdup(&sim->arena, options.sites) : NULL; rest;)
+        sites[spec.n_sites++] = strsep(&rest, ",");
     wanted.preemptible = options.preemptible;
     spec.max_attempts = MAX(options.attempts, 1);
 
     return core_make_template(sim->core, &spec,
                               &(struct job_origin){options.site ? options.site : "home", user,
                                                    options.directory, options.manifest});
+}
+
+const char *sim_refusal(struct sim *sim, uint32_t user, struct job_options options)
+{
+    struct job_template template = template_of(sim, user, options);
+    outline_counts so_far = {0};
+    struct error error;
+    bool is_taken =
+        core_may_submit(sim->core, user, &template, MAX(options.count, 1), &so_far, &error);
+
+    core_drop_template(sim->core, &template);
+    VEC_FREE(so_far);
+    return is_taken ? "" : arena_strdup(&sim->arena, error.text);
 }
 
 static uint64_t enqueue(struct sim *sim, uint32_t user, uint32_t count,

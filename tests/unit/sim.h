@@ -34,15 +34,19 @@ struct job_options {
     const FileManifest *manifest;
     const char *name;
     const char *nodes; /* as for --nodelist */
+    const char *sites; /* as for --site; NULL allows all sites */
+    const char *partition, *account, *constraint, *excluded;
 };
 
-/* Takes ownership of the rules. NULL stands for the default ones. */
+/* Takes ownership of the rules, which are the grid's and site "home"'s. NULL gives the default. */
 void sim_start(struct sim *sim, const struct rules *rules);
 void sim_free(struct sim *sim);
 /* `gpus` is as for --gpus. Returns the node's id. */
 uint32_t sim_add_node(struct sim *sim, const char *gpus, const char *cpus, const char *mem);
 uint32_t sim_add_node_at(struct sim *sim, const char *site, const char *gpus, const char *cpus,
                          const char *mem);
+/* Returns why the broker would refuse the job, or "". */
+const char *sim_refusal(struct sim *sim, uint32_t user, struct job_options options);
 /* These submit without a scheduling pass, and return the first job's id. */
 uint64_t sim_enqueue(struct sim *sim, uint32_t user, struct job_options options);
 uint64_t sim_enqueue_batch(struct sim *sim, uint32_t user, const struct job_options *options,

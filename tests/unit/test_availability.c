@@ -57,12 +57,14 @@ static void make_grid(uint64_t *seed)
     rules.backfill = (enum backfill)random_below(seed, 3);
     rules.default_qos = "normal";
     VEC_PUSH(rules.qos, (struct qos){"normal", "", .max_gpus_per_user = random_below(seed, 2) * 5});
+    rules.qos.items[0].priority = random_below(seed, 2);
     if (random_below(seed, 2))
         VEC_PUSH(rules.partitions,
                  (struct partition){"l40", "l40", "", .cpus_per_gpu = random_below(seed, 3),
                                     .min_gpus = random_below(seed, 3),
                                     .default_time_s = random_below(seed, 2) * 600});
     sim_start(&sim, &rules);
+    core_set_site_rules(sim.core, "b", random_below(seed, 2) ? &sim.rules : NULL);
     for (uint32_t i = 0; i < NODES; i++)
         sim_add_node_at(&sim, site_of(i + 1), gpus[i],
                         arena_printf(&sim.arena, "%u", 3 + random_below(seed, 20)), "64G");

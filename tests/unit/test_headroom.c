@@ -136,7 +136,7 @@ Test(headroom, why_names_it)
 
     uint64_t waiting = sim_submit(&sim, ANN, (struct job_options){.cpus = 3, .count = 2}) + 1;
 
-    core_explain(sim.core, core_job(sim.core, waiting), sim.now_us, &sim.arena, &why);
+    core_explain(sim.core, core_job(sim.core, waiting), false, sim.now_us, &sim.arena, &why);
     cr_assert(strstr(why.lines[why.n_lines - 1], "node1 keeps 4 cores and 32G of memory for them"),
               "%s", why.lines[why.n_lines - 1]);
     cr_assert_str_eq(why.would_start[0], "-c 1 --mem 8G");

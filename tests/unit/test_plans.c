@@ -263,6 +263,8 @@ static void disturb(uint64_t *seed)
         core_set_drain(sim.core, node, NULL, "", sim.now_us);
     else if (what == 4)
         core_set_rules(sim.core, &sim.rules);
+    else if (what == 7)
+        core_set_site_rules(sim.core, "home", &sim.rules);
     else if (job && what == 5)
         core_prioritize(sim.core, job, 1);
     else if (job && what == 6 && !job->run)

@@ -103,7 +103,7 @@ static bool check_that_a_waiting_job_has_a_cause(uint64_t *seed)
 
     if (!job || job->run)
         return false;
-    core_explain(sim.core, job, sim.now_us, &sim.arena, &why);
+    core_explain(sim.core, job, false, sim.now_us, &sim.arena, &why);
 
     bool is_limited = strcmp(core_wait_reason(sim.core, job, sim.now_us), "QOSMaxGRESPerUser") == 0;
 

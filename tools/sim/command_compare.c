@@ -84,7 +84,8 @@ static bool add_change(struct comparison *comparison, int flag, const char *valu
                                  flag >= OTHER_CLUSTER ? path_base(value) : value));
 
     if (flag == OTHER_CONFIG)
-        return variant->owns_rules = config_load(value, &variant->config, &comparison->error);
+        return variant->owns_rules = setup_load_config(&comparison->setup, value, &variant->config,
+                                                       &comparison->error);
     if (flag < ADD) {
         setup_change_rule(&variant->config.rules, &usage, flag, value);
         return true;

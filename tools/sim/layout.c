@@ -8,8 +8,10 @@
 #include "base/clock.h"
 #include "base/lists.h"
 #include "base/log.h"
+#include "base/os/files.h"
 #include "base/parse/units.h"
 #include "base/text.h"
+#include "broker/config/config.h"
 #include "broker/config/ini_file.h"
 #include "broker/config/values.h"
 
@@ -84,8 +86,8 @@ static bool parse_measure(const char *text, const struct unit *units, double mos
     return false;
 }
 
-static bool set_site(struct layout_site *site, const char *key, const char *value,
-                     struct error *error)
+static bool set_site(struct layout *layout, struct layout_site *site, const char *key,
+                     const char *value, struct error *error)
 {
     static const struct unit times[] = {{"us", 1}, {"ms", 1e3}, {"s", 1e6}, {NULL}};
     static const struct unit rates[] = {{"Mbit", 1e6 / 8},
@@ -110,8 +112,12 @@ static bool set_site(struct layout_site *site, const char *key, const char *valu
         if (!switch_value.read((struct value){NULL, value, &lends}, error))
             return false;
         site->lends_nothing = !lends;
+    } else if (strcasecmp(key, "rules") == 0) {
+        site->rules_path = arena_strdup(&layout->arena, value);
+        return *value || FAIL(error, "write the name of a rules file");
     } else {
-        return FAIL(error, "a site has no such key; it takes round_trip, bandwidth and lends");
+        return FAIL(error,
+                    "a site has no such key; it takes round_trip, bandwidth, lends and rules");
     }
     return true;
 }
@@ -155,7 +161,7 @@ static bool set(void *context, const char *key, const char *value, struct error 
     reading->keys = arena_printf(&reading->layout->arena, "%s %s", reading->keys, key);
     if (reading->nodes)
         return set_nodes(reading->layout, reading->nodes, key, value, error);
-    return reading->site ? set_site(reading->site, key, value, error)
+    return reading->site ? set_site(reading->layout, reading->site, key, value, error)
                          : FAIL(error, "put it below a heading like [node gpu]");
 }
 
@@ -193,6 +199,33 @@ struct layout layout_for(const struct trace *trace)
     return layout;
 }
 
+const char *layout_first_site(const struct layout *layout)
+{
+    const struct layout_site *home = layout->sites.items;
+
+    VEC_EACH (nodes, layout->nodes)
+        if (nodes->site == home->name)
+            return home->name;
+    return home[layout->sites.len > 1].name;
+}
+
+/* A relative path starts in the folder of the cluster file. */
+static bool read_site_rules(struct layout *layout, struct layout_site *site,
+                            const char *cluster_path, struct error *error)
+{
+    int folder_length =
+        *site->rules_path == '/' ? 0 : (int)(path_base(cluster_path) - cluster_path);
+    const char *path =
+        arena_printf(&layout->arena, "%.*s%s", folder_length, cluster_path, site->rules_path);
+    struct config config;
+
+    if (!config_load_for(path, (struct naming){site->name, layout_first_site(layout)}, &config,
+                         error))
+        return FAIL(error, "the rules of site %s: %s", site->name, error->text);
+    site->rules = arena_copy(&layout->arena, &config.rules, sizeof(config.rules));
+    return true;
+}
+
 bool layout_read(struct layout *layout, const char *path, struct error *error)
 {
     if (!ini_file_read(
@@ -202,6 +235,9 @@ bool layout_read(struct layout *layout, const char *path, struct error *error)
 
     uint64_t count = fill_in(layout);
 
+    VEC_EACH (site, layout->sites)
+        if (site->rules_path && !read_site_rules(layout, site, path, error))
+            return false;
     return (count && count <= MOST_NODES && layout->sites.len <= MOST_SITES) ||
            FAIL(error,
                 "%s must have from 1 to %d nodes, under headings like [node gpu], and up to %d "
@@ -256,7 +292,8 @@ void layout_assume(struct layout *layout, const struct trace *trace)
 
 struct layout layout_copy(const struct layout *layout)
 {
-    struct layout copy = {.cpus_per_gpu = layout->cpus_per_gpu, .mib_per_gpu = layout->mib_per_gpu};
+    struct layout copy = {
+        .cpus_per_gpu = layout->cpus_per_gpu, .mib_per_gpu = layout->mib_per_gpu, .is_copy = true};
 
     VEC_EACH (site, layout->sites)
         VEC_PUSH(copy.sites, *site);
@@ -267,6 +304,9 @@ struct layout layout_copy(const struct layout *layout)
 
 void layout_free(struct layout *layout)
 {
+    VEC_EACH (site, layout->sites)
+        if (site->rules && !layout->is_copy)
+            rules_free(site->rules);
     VEC_FREE(layout->sites);
     VEC_FREE(layout->nodes);
     arena_free(&layout->arena);

@@ -10,6 +10,8 @@ struct layout_site {
     uint32_t round_trip_us; /* to the broker */
     uint64_t bytes_per_s;
     bool lends_nothing;
+    const char *rules_path; /* as the cluster file has it, or NULL */
+    struct rules *rules;    /* read from that file, or NULL */
 };
 
 /* A number of identical nodes. */
@@ -24,6 +26,7 @@ struct layout {
     VEC(struct layout_site) sites; /* users belong to the first, unless the trace names theirs */
     uint64_t cpus_per_gpu, mib_per_gpu; /* for nodes whose cores or memory are not given */
     VEC(struct layout_nodes) nodes;
+    bool is_copy; /* it borrows the sites' rules */
 };
 
 /* Returns an empty layout, whose nodes will have ample cores and memory for this trace. */
@@ -34,9 +37,14 @@ bool layout_read(struct layout *layout, const char *path, struct error *error);
 void layout_assume(struct layout *layout, const struct trace *trace);
 /* Adds one node. `gpus` has the syntax of a worker's --gpus. */
 bool layout_add_node(struct layout *layout, const char *gpus, struct error *error);
-/* The copy borrows its names and GPUs from the original. */
+/* The copy borrows its names, rules and GPUs from the original. */
 struct layout layout_copy(const struct layout *layout);
 void layout_free(struct layout *layout);
+/*
+ * Returns the site that --config is for, whose users and nodes go by plain names. It is "home",
+ * unless that has no node and there is another.
+ */
+const char *layout_first_site(const struct layout *layout);
 /* Returns the GPU model of the first node that has GPUs, or "". */
 const char *layout_first_model(const struct layout *layout);
 /* Says on standard error which models have a speed that is only a guess. */

@@ -112,7 +112,7 @@ static void submit_next(struct replayer *replayer)
     struct core *core = replayer->world.core;
     uint32_t user_id = world_user(&replayer->world, first)->id;
     VEC(struct job_template) templates = {0};
-    struct submit_counts tally = {0};
+    outline_counts tally = {0};
     struct error error;
 
     do {
@@ -140,6 +140,7 @@ static void submit_next(struct replayer *replayer)
     VEC_EACH (template, templates)
         core_drop_template(core, template);
     VEC_FREE(templates);
+    VEC_FREE(tally);
 }
 
 /* Runs a pass, and then any searches, which take no time on the simulated clock. */

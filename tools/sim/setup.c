@@ -23,6 +23,14 @@ static void choose_usual_model(struct setup *setup, const char *given)
                  setup->trace.usual_model);
 }
 
+bool setup_load_config(const struct setup *setup, const char *path, struct config *config,
+                       struct error *error)
+{
+    const char *first = layout_first_site(&setup->layout);
+
+    return config_load_for(path, (struct naming){first, first}, config, error);
+}
+
 bool setup_load(struct setup *setup, const struct usage *usage, const char **values,
                 const char *path, struct error *error)
 {
@@ -35,13 +43,14 @@ bool setup_load(struct setup *setup, const struct usage *usage, const char **val
         usage_error(usage, "--dates: write dmy or mdy");
     if (dates)
         options.dates = strcasecmp(dates, "dmy") == 0 ? DATES_DAY_FIRST : DATES_MONTH_FIRST;
-    if (!config_load(values[SETUP_CONFIG], &setup->config, error) ||
-        !trace_read(&setup->trace, path, &options, error))
+    if (!trace_read(&setup->trace, path, &options, error))
         return false;
     setup->layout = layout_for(&setup->trace);
     if (!values[SETUP_CLUSTER])
         layout_assume(&setup->layout, &setup->trace);
     else if (!layout_read(&setup->layout, values[SETUP_CLUSTER], error))
+        return false;
+    if (!setup_load_config(setup, values[SETUP_CONFIG], &setup->config, error))
         return false;
     layout_mention_unknown_models(&setup->layout, &setup->config.rules);
     choose_usual_model(setup, values[SETUP_RAN_ON]);

@@ -18,7 +18,7 @@ enum {
 
 #define SETUP_FLAGS                                                                                \
     [SETUP_CLUSTER] = {"cluster", 0, "FILE", "the sites and nodes"},                               \
-    [SETUP_CONFIG] = {"config", 0, "FILE", "the rules, as the broker reads them"},                 \
+    [SETUP_CONFIG] = {"config", 0, "FILE", "the queue's and the first site's rules"},              \
     [SETUP_THROUGHPUTS] = {"throughputs", 0, "FILE",                                               \
                            "a Gavel trace's throughputs (gavel-throughputs.tsv beside it)"},       \
     [SETUP_RAN_ON] = {"ran-on", 0, "MODEL",                                                        \
@@ -37,6 +37,9 @@ struct setup {
 /* Loads the trace, cluster and rules. Exits on wrong usage. Call setup_free even if this fails. */
 bool setup_load(struct setup *setup, const struct usage *usage, const char **values,
                 const char *path, struct error *error);
+/* Reads a rules file as that of the cluster's first site. */
+bool setup_load_config(const struct setup *setup, const char *path, struct config *config,
+                       struct error *error);
 void setup_free(struct setup *setup);
 /* Sets the policy, placement or backfill that flags[index] is named after. Exits on wrong usage. */
 void setup_change_rule(struct rules *rules, const struct usage *usage, int index,

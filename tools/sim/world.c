@@ -32,7 +32,10 @@ static void add_node(struct world *world, const struct layout_nodes *nodes, uint
             condition.bytes_per_s = site->bytes_per_s;
         }
     }
-    core_put_node(world->core, id, name, nodes->site, &inventory);
+    core_put_node(
+        world->core, id,
+        nodes->site == world->first_site ? name : arena_printf(&arena, "%s@%s", name, nodes->site),
+        nodes->site, &inventory);
     core_node_arrived(world->core, id, NULL, 0, 0);
     core_node_condition(world->core, id, &condition, 0);
     VEC_PUSH(replay->nodes, (struct replay_node){name, (uint32_t)inventory.n_gpus, inventory.cpus});
@@ -53,6 +56,7 @@ static void lend_to_all(struct world *world, const struct layout_site *lender)
             loans[count++] = loan;
     }
     core_set_loans(world->core, lender->name, loans, count);
+    VEC_PUSH(world->lenders, (char *)lender->name);
 }
 
 static void find_types(void *world, const char *model, uint64_t min_mem_mib,
@@ -65,8 +69,12 @@ static void find_types(void *world, const char *model, uint64_t min_mem_mib,
 void world_start(struct world *world, const struct layout *layout, const struct rules *rules,
                  struct replay *replay)
 {
-    *world = (struct world){.layout = layout, .trace = replay->trace};
+    *world = (struct world){
+        .layout = layout, .trace = replay->trace, .first_site = layout_first_site(layout)};
     world->core = core_create(rules, (struct catalog){world, find_types, user_name});
+    VEC_EACH (site, layout->sites)
+        core_set_site_rules(world->core, site->name,
+                            !site->rules && site->name == world->first_site ? rules : site->rules);
     VEC_EACH (nodes, layout->nodes)
         for (uint32_t number = 1; number <= nodes->count; number++)
             add_node(world, nodes, number, replay);
@@ -80,24 +88,40 @@ void world_free(struct world *world)
     core_destroy(world->core);
     HASH_CLEAR(hh, world->users);
     VEC_FREE(world->by_id);
+    VEC_FREE(world->lenders);
     arena_free(&world->arena);
+}
+
+static const char *site_named(const struct layout *layout, const char *name)
+{
+    VEC_EACH (site, layout->sites)
+        if (strcasecmp(site->name, name) == 0)
+            return site->name;
+    return NULL;
 }
 
 const struct sim_user *world_user(struct world *world, const struct trace_job *job)
 {
+    struct name_parts parts = name_split(job->user);
+    const char *site = site_named(world->layout, *job->site ? job->site : parts.site),
+               *name = job->user;
+    char full_name[sizeof(parts)];
     struct sim_user *user;
 
-    HASH_FIND_STR(world->users, job->user, user);
+    /* A name that no grid could have, such as a mail address, is left as it is so that it stays
+     * apart from others. */
+    if (site && strlen(parts.name) <= NAME_MAX_BYTES &&
+        (!*parts.site || strcasecmp(parts.site, site) == 0)) {
+        snprintf(full_name, sizeof(full_name), "%s@%s", parts.name, site);
+        name = site == world->first_site ? parts.name : full_name;
+    }
+    HASH_FIND_STR(world->users, name, user);
     if (user)
         return user;
-
-    const char *site = *job->site ? job->site : name_split(job->user).site;
-
     user = arena_alloc(&world->arena, sizeof(*user));
-    *user = (struct sim_user){job->user, world->layout->sites.items[0].name,
+    *user = (struct sim_user){arena_strdup(&world->arena, name),
+                              site ? site : world->layout->sites.items[0].name,
                               (uint32_t)world->by_id.len + 1};
-    VEC_EACH (each, world->layout->sites)
-        user->site = strcasecmp(each->name, site) == 0 ? each->name : user->site;
     HASH_ADD_KEYPTR(hh, world->users, user->name, strlen(user->name), user);
     VEC_PUSH(world->by_id, user);
     return user;
@@ -167,6 +191,19 @@ static void state_known_times(const struct world *world, struct arena *arena,
         wanted->gpu_model = (char *)usable;
 }
 
+/* A job has --site any. If all sites lend, it need not name them. */
+static void allow_lenders(const struct world *world, struct arena *arena,
+                          const struct sim_user *user, JobSpec *spec)
+{
+    if (world->lenders.len == world->layout->sites.len)
+        return;
+    spec->sites = ARENA_ARRAY(arena, char *, world->lenders.len + 1);
+    spec->sites[spec->n_sites++] = (char *)user->site;
+    VEC_EACH (lender, world->lenders)
+        if (*lender != user->site)
+            spec->sites[spec->n_sites++] = *lender;
+}
+
 struct job_template world_job_template(struct world *world, const struct trace_job *job)
 {
     const struct sim_user *user = world_user(world, job);
@@ -189,6 +226,7 @@ struct job_template world_job_template(struct world *world, const struct trace_j
     spec.resources = &wanted;
     spec.name = (char *)job->name;
     spec.max_attempts = 1;
+    allow_lenders(world, &arena, user, &spec);
     manifest.bytes = job->send_mib * MIB_BYTES;
 
     struct job_template template = core_make_template(

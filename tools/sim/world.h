@@ -9,7 +9,7 @@
 #include "tools/sim/replay.h"
 
 struct sim_user {
-    const char *name, *site;
+    const char *name, *site; /* the name is the full one, as rules have it */
     uint32_t id;
     UT_hash_handle hh;
 };
@@ -19,6 +19,8 @@ struct world {
     struct arena arena;
     const struct layout *layout;
     const struct trace *trace;
+    const char *first_site;
+    VEC(char *) lenders;    /* the names of the sites that lend */
     struct sim_user *users; /* by name */
     VEC(struct sim_user *) by_id;
 };

@@ -126,6 +126,14 @@ void handle_show(const struct request *request)
     reply(request, MESSAGE_OF(JOBS, jobs, &list));
 }
 
+static bool is_for_any_site(struct broker *broker, struct arena *arena, uint64_t id)
+{
+    struct stored_submission submission;
+
+    return submission_of_job(broker->store, arena, id, &submission) &&
+           submission_spec(broker->store, arena, &submission, id)->any_site;
+}
+
 void handle_why(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -141,7 +149,8 @@ void handle_why(const struct request *request)
         if (core_job(broker->core, id) && !core_job(broker->core, id)->run)
             break;
     if (id < range.first + range.count)
-        core_explain(broker->core, core_job(broker->core, id), broker->now_us, request->arena,
+        core_explain(broker->core, core_job(broker->core, id),
+                     is_for_any_site(broker, request->arena, id), broker->now_us, request->arena,
                      &out);
     out.job =
         job_info_load(broker, request->arena, id < range.first + range.count ? id : range.first);

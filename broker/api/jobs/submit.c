@@ -1,6 +1,5 @@
 /* Accepts a submission. All of it is checked before any of it is saved or queued. */
 #include <string.h>
-#include <strings.h>
 
 #include "base/clock.h"
 #include "base/parse/dates.h"
@@ -28,11 +27,12 @@ struct checked_submission {
     struct merkle_tree tree;
     VEC(struct job_template) templates;
     struct planned_dependency_sets dependency_sets;
-    struct submit_counts tally;
+    outline_counts tally;
     struct job_origin origin;
     uint32_t job_count;
     const char *only_site; /* if a job is the submitter, the site where it runs */
     bool names_qos, names_account, wants_mail;
+    bool has_partitions; /* at one of its sites */
 };
 
 /* Returns the key in TABLE_REQUESTS under which the reply to this signed request is kept. */
@@ -43,6 +43,22 @@ static struct key nonce_key(const Signed *request, uint32_t user_id)
 
     key_add_id(&key, user_id);
     return key;
+}
+
+/* Notes whether the names that the core drops from a job are dropped from all the jobs so far. */
+static void note_rule_kinds(struct core *core, const JobSpec *spec,
+                            struct checked_submission *checked)
+{
+    struct rule_kinds kinds = core_rule_kinds(core, spec->sites, spec->n_sites);
+    const char *qos = spec->resources->qos, *account = spec->resources->account;
+
+    checked->has_partitions |= kinds.has_partitions;
+    checked->names_qos |= *qos != '\0';
+    checked->names_account |=
+        *account && !groups_named_account(&rules_none.groups,
+                                          core_user(core, checked->origin.user_id)->name, account);
+    checked->origin.ignores_qos &= !*qos || !kinds.has_qos;
+    checked->origin.ignores_account &= !*account || !kinds.has_groups;
 }
 
 static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
@@ -68,15 +84,12 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
                     format_zoned_moment(spec->deadline_us).text,
                     spec->resources->time_limit_s ? ", or lower -t" : "");
 
+    note_rule_kinds(broker->core, spec, checked);
+
     struct job_template template = core_make_template(broker->core, spec, &checked->origin);
 
     VEC_PUSH(checked->templates, template);
     checked->job_count += spec_task_count(spec);
-    checked->names_qos |= *spec->resources->qos != '\0';
-    checked->names_account |=
-        *spec->resources->account &&
-        strcasecmp(spec->resources->account,
-                   core_user(broker->core, checked->origin.user_id)->name) != 0;
     checked->wants_mail |= spec->mail != NULL;
     if (!core_may_submit(broker->core, checked->origin.user_id, &template, spec_task_count(spec),
                          &checked->tally, error)) {
@@ -187,7 +200,7 @@ static Quote *quote_of(struct core *core, struct arena *arena,
     struct error error;
 
     VEC_EACH (template, checked->templates) {
-        if (!core_rules(core)->partitions.len ||
+        if (!checked->has_partitions ||
             (template > checked->templates.items && template->request == template[-1].request) ||
             !core_quote(core, checked->origin.user_id, template->request, &each, &error))
             continue;
@@ -209,9 +222,9 @@ static void add_notes(struct broker *broker, const struct checked_submission *ch
         bool is_due;
         char *text;
     } notes[] = {{checked->origin.ignores_qos && checked->names_qos,
-                  "--qos has no effect: this grid has no QoS"},
+                  "--qos has no effect: no site of this job has a QoS"},
                  {checked->origin.ignores_account && checked->names_account,
-                  "--account has no effect: this grid has no accounts but its users' own"},
+                  "--account has no effect: no site of this job has accounts but its users' own"},
                  {checked->wants_mail && !broker->config.hook,
                   "--mail-type has no effect: this grid has no hook that could send mail"}};
 
@@ -221,25 +234,16 @@ static void add_notes(struct broker *broker, const struct checked_submission *ch
             submitted->notes[submitted->n_notes++] = notes[i].text;
 }
 
-/* A grid without QoS or groups ignores --qos and --account, as Slurm does without accounting. */
-static struct checked_submission checked_submission_start(const struct core *core,
-                                                          const struct session *session)
-{
-    const struct rules *rules = core_rules(core);
-
-    return (struct checked_submission){.origin = {session->principal->site, session->principal->id,
-                                                  .ignores_qos = !rules->qos.len,
-                                                  .ignores_account = !rules->groups.len},
-                                       .only_site = session->client.job_site};
-}
-
 void handle_submit(const struct request *request)
 {
     const Submission *submission = request->message->submit;
     struct broker *broker = request->broker;
     struct session *session = request->session;
     Submitted fresh = SUBMITTED__INIT;
-    struct checked_submission checked = checked_submission_start(broker->core, session);
+    struct checked_submission checked = {.origin = {session->principal->site,
+                                                    session->principal->id, .ignores_qos = true,
+                                                    .ignores_account = true},
+                                         .only_site = session->client.job_site};
     struct error error;
 
     if (!submission->request) {
@@ -273,5 +277,6 @@ void handle_submit(const struct request *request)
     VEC_EACH (template, checked.templates)
         core_drop_template(broker->core, template);
     VEC_FREE(checked.templates);
+    VEC_FREE(checked.tally);
     VEC_FREE(checked.dependency_sets.all);
 }

@@ -26,7 +26,7 @@ struct search {
 
 static bool starts_now(const struct fit_query *query, struct allocation *allocation)
 {
-    if (limits_binding(query))
+    if (query->limit)
         return false;
     VEC_EACH (candidate, query->request->candidates)
         if (fit_now(query, candidate->gpu_type, allocation))
@@ -47,6 +47,7 @@ static bool would_start(struct search *search, const Resources *wanted)
     if (!request->exclusions.len)
         VEC_EACH (exclusion, search->query->request->exclusions)
             VEC_PUSH(request->exclusions, *exclusion);
+    limits_judge(core, &query);
     query.headroom = headroom_choose(&core->cluster, request, query);
 
     bool starts = starts_now(&query, &search->allocation);
@@ -146,11 +147,9 @@ static void suggest_elsewhere(struct search *search, Resources wanted)
         return;
 
     const struct gpu_type *gpu_type = search->allocation.group->gpu_type;
-    const char *name = gpu_type->model.words;
+    const char *name =
+        gpu_type->partitions ? gpu_type_first_partition(gpu_type)->name : gpu_type->model.words;
 
-    for (size_t i = search->core->rules->partitions.len; i-- > 0;)
-        if (gpu_type->partitions >> i & 1)
-            name = search->core->rules->partitions.items[i].name;
     wanted.partition = (char *)name;
     if (*name)
         suggest_if_it_starts(search, &wanted,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/parse/dates.h"
 #include "broker/core/explain/obstacles.h"
+#include "broker/core/fit/admission.h"
 #include "broker/core/fit/job_query.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/queue/queue.h"
@@ -12,6 +13,7 @@
 #define NO_ACCOUNT_US (30 * SECOND_US)
 
 struct availability_check {
+    struct core *core;
     struct fit_query with_gpu, without_gpu;
     struct arena *arena;
     void (*look)(void *context, struct availability_check *check);
@@ -24,26 +26,32 @@ static void deny(Access *access, Availability availability, const char *reason)
     access->reason = (char *)reason;
 }
 
-/* Returns the user's own limit or rule that would stop the job on any node, or NULL. */
-static const char *limit_reason(struct arena *arena, const struct fit_query *query)
+/* Returns the limit or rule of the candidate's site that would stop the job there, or NULL. */
+static const char *limit_reason(const struct availability_check *check,
+                                const struct fit_query *query, const struct candidate *candidate)
 {
-    const struct qos *qos = query->request->qos;
-    enum limit limit = limits_binding(query);
+    struct site_qos where = candidate_site_qos(candidate);
+    const struct user *user = query->user;
+    const struct qos *qos = where.qos;
+    enum limit limit = fit_query_limit_on(query, candidate);
+    struct arena *arena = check->arena;
     struct error rule;
 
-    if (!limits_allow_job(query->rules, query->user, query->request, &rule))
+    if (limit == LIMIT_REFUSED && !limits_allow_job(where.site, user, query->request, &rule))
         return arena_strdup(arena, rule.text);
-    if (limit == LIMIT_GPUS && query->yields_to)
+    if (limit == LIMIT_OVERTAKING)
         return arena_printf(
             arena, "%s has a waiting job that needs the rest of the GPUs that QoS %s allows",
-            query->user->name, qos->name);
+            user->name, qos->name);
     if (limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS)
-        return arena_printf(arena, "%s has as many %s as QoS %s allows", query->user->name,
+        return arena_printf(arena, "%s has as many %s as QoS %s allows", user->name,
                             limit == LIMIT_GPUS ? "GPUs" : "running jobs", qos->name);
     if (qos->max_submitted_per_user &&
-        query->user->qos_usage[query->request->qos_index].unfinished >= qos->max_submitted_per_user)
-        return arena_printf(arena, "%s has as many unfinished jobs as QoS %s allows",
-                            query->user->name, qos->name);
+        limits_usage(user, where).running +
+                admission_count(check->core, user, &user->pending, where) >=
+            qos->max_submitted_per_user)
+        return arena_printf(arena, "%s has as many unfinished jobs as QoS %s allows", user->name,
+                            qos->name);
     return NULL;
 }
 
@@ -97,7 +105,8 @@ static void explain(struct arena *arena, const struct fit_query *query,
                  ? "held for a job that is ahead in the queue"
                  : "held for a job that is ahead in the queue, so "
                    "only a job with a short -t can use it");
-    else if (obstacle == OBSTACLE_NOT_LENT || obstacle == OBSTACLE_EXCLUDED)
+    else if (obstacle == OBSTACLE_NOT_LENT || obstacle == OBSTACLE_LIMIT ||
+             obstacle == OBSTACLE_EXCLUDED)
         deny(access, AVAILABILITY__AVAILABILITY_DENIED,
              arena_printf(arena, "the node is %s", obstacle_text(query, arena, obstacle, group)));
     else
@@ -132,23 +141,25 @@ struct availability availability_in(struct availability_check *check, const stru
     bool has_gpus = group->gpu_type->kind == GPU_TYPE_GPUS;
     const struct fit_query *query = has_gpus ? &check->with_gpu : &check->without_gpu;
     struct availability out = {0, ACCESS__INIT};
-    const char *limit = limit_reason(check->arena, query);
+    const struct candidate *candidate = request_candidate(query->request, group->gpu_type);
     int64_t most = has_gpus ? whole_gpus(group->free_milligpus) : 1;
     struct error rule;
 
     if (!group->node->open) {
         out.access.availability = AVAILABILITY__AVAILABILITY_CLOSED;
-    } else if (!request_candidate(query->request, group->gpu_type)) {
-        request_suits(query->request, gpu_type_first_partition(group->gpu_type, query->rules),
+    } else if (!candidate) {
+        request_suits(query->request, group->node->site, gpu_type_first_partition(group->gpu_type),
                       &(uint32_t){0}, &rule);
         deny(&out.access, AVAILABILITY__AVAILABILITY_DENIED, arena_strdup(check->arena, rule.text));
     } else if (most) {
-        int64_t count = jobs_that_start(query, group, most);
+        struct fit_query on_nodes = obstacles_query(query, candidate);
+        int64_t count = jobs_that_start(&on_nodes, group, most);
+        const char *limit = count ? limit_reason(check, query, candidate) : NULL;
 
-        if (count && limit)
+        if (limit)
             deny(&out.access, AVAILABILITY__AVAILABILITY_DENIED, limit);
         else if (count < most)
-            explain(check->arena, query, group, count + 1, &out.access);
+            explain(check->arena, &on_nodes, group, count + 1, &out.access);
         if (count && !limit)
             out.access.needs = options_needed(check->arena, query, group->node);
         out.free_gpus = has_gpus && !limit ? count : 0;
@@ -178,12 +189,15 @@ void availability_inspect(struct core *core, uint32_t user_id, const char *site,
     wanted.gpus = 1;
 
     struct resource_request *with_gpu = request_get(&core->requests, &wanted, &reach);
-    struct availability_check check = {fit_query_for_new_job(core, user_id, with_gpu, now_us),
+    struct availability_check check = {core,
+                                       fit_query_for_new_job(core, user_id, with_gpu, now_us),
                                        fit_query_for_new_job(core, user_id, without_gpu, now_us),
-                                       arena, look, context};
+                                       arena,
+                                       look,
+                                       context};
 
-    schedule_inspect(core, with_gpu->origin,
-                     queue_sort_key_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
+    schedule_inspect(core, with_gpu,
+                     queue_turn_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
                      look_while_reserved, &check);
     request_release(&core->requests, with_gpu);
     request_release(&core->requests, without_gpu);

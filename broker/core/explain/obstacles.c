@@ -41,6 +41,12 @@ enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group 
     return amount_covers(fit_free_amount(query, group), need) ? OBSTACLE_HELD : OBSTACLE_HEADROOM;
 }
 
+struct fit_query obstacles_query(const struct fit_query *query, const struct candidate *candidate)
+{
+    return fit_query_limit_on(query, candidate) == LIMIT_FUNDS ? *query
+                                                               : fit_query_without_limits(*query);
+}
+
 const Reservation *obstacle_reservation(const struct fit_query *query,
                                         const struct gpu_group *group)
 {
@@ -67,10 +73,6 @@ static const char *amount_text(struct arena *arena, struct amount amount, bool w
 static const char *exclusion_text(const struct fit_query *query, struct arena *arena,
                                   const struct gpu_group *group)
 {
-    if (query->is_out_of_funds &&
-        request_candidate(query->request, group->gpu_type)->partition->price)
-        return arena_printf(arena, "closed to %s, whose account has no money left",
-                            query->user->name);
     VEC_EACH (exclusion, query->user->exclusions)
         if (exclusion->node_id == group->node->id && exclusion->has_no_account)
             return arena_printf(arena, "closed to %s, who has no account there", query->user->name);
@@ -137,6 +139,9 @@ const char *obstacle_text(const struct fit_query *query, struct arena *arena,
 
     if (obstacle == OBSTACLE_NOT_LENT)
         return denial_text(arena, query, group);
+    if (obstacle == OBSTACLE_LIMIT)
+        return arena_printf(arena, "closed to %s, whose account has no money left",
+                            query->user->name);
     if (obstacle == OBSTACLE_EXCLUDED)
         return exclusion_text(query, arena, group);
     if (obstacle == OBSTACLE_HELD &&

@@ -6,6 +6,11 @@
 
 #include "broker/core/fit/node_filter.h"
 
+/*
+ * Returns the query that the functions below need for a candidate's nodes. It leaves out the limits
+ * of a QoS, which are told once for a site and not for each node, so OBSTACLE_LIMIT is about money.
+ */
+struct fit_query obstacles_query(const struct fit_query *query, const struct candidate *candidate);
 /* Returns what keeps the job from taking `need` in the group now, or OBSTACLE_NONE. */
 enum obstacle obstacle_in(const struct fit_query *query, const struct gpu_group *group,
                           struct amount need);

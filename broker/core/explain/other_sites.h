@@ -14,8 +14,8 @@ void other_sites_each(struct core *core, const struct fit_query *query,
                       void (*visit)(void *context, const char *site, const struct fit_query *there),
                       void *context);
 /*
- * If no node at the job's sites could ever run it but one elsewhere could, adds the --site that
- * would work to `message`.
+ * If the nodes or rules of the job's sites could never run it but those of another could, adds the
+ * --site that would work to `message`.
  */
 void other_sites_advise(struct core *core, uint32_t user_id, struct resource_request *request,
                         int64_t now_us, struct error *message);

@@ -3,13 +3,15 @@
  */
 #pragma once
 
+#include "broker/core/fit/fit_query.h"
 #include "broker/core/model/state.h"
 
 /*
  * Returns "NotLent", "NoDirectory" or "NoDiskSpace" if such obstacles keep the job off every open
- * node that is large enough and is in its --nodelist, if it has one. Otherwise returns NULL.
+ * node that could hold it, at the sites that do not refuse it. Otherwise returns NULL.
  */
-const char *reasons_for_unusable_nodes(struct core *core, struct job *job, int64_t now_us);
+const char *reasons_for_unusable_nodes(struct core *core, struct resource_request *request,
+                                       const struct fit_query *query);
 
 /* Returns the word for a job that is not running. Call queue_refresh first. */
 const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_us);

@@ -10,9 +10,9 @@
 #include "broker/core/explain/alternatives.h"
 #include "broker/core/explain/obstacles.h"
 #include "broker/core/explain/other_sites.h"
-#include "broker/core/fit/accounts.h"
+#include "broker/core/explain/site_limits.h"
+#include "broker/core/fit/admission.h"
 #include "broker/core/fit/job_query.h"
-#include "broker/core/fit/limits.h"
 #include "broker/core/jobs/dependencies.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/run_times.h"
@@ -23,7 +23,6 @@
 #include "broker/core/schedule/preempt.h"
 #include "broker/core/schedule/schedule.h"
 #include "broker/core/schedule/wait_for_faster.h"
-#include "proto/model/money.h"
 
 enum {
     MOST_LINES = 33,
@@ -43,7 +42,7 @@ struct explainer {
     Explanation *out;
     VEC(struct ahead_user) ahead;
     double work_ahead;  /* in weight times microseconds; negative if a job ahead has no limit */
-    int64_t soonest_us; /* when some node will have room for the job */
+    int64_t soonest_us; /* when some node will have room for the job, and no limit stops it there */
     bool could_fit;     /* some node at the job's sites could run it */
 };
 
@@ -124,88 +123,39 @@ static void explain_phase(const struct explainer *explainer)
             explain_dependency(explainer, &job->dependency_set->dependencies[i]);
 }
 
-static int by_limit(const void *a, const void *b)
-{
-    return COMPARE((*(struct run *const *)a)->limit_us, (*(struct run *const *)b)->limit_us);
-}
-
-/* Returns when enough of the user's jobs in this QoS must have ended for the job to start. */
-static int64_t own_ends_us(const struct explainer *explainer)
-{
-    const struct job *job = explainer->job;
-    VEC(struct run *) runs = {0};
-    struct qos_usage ended = {0}; /* wraps below 0, so that adding it subtracts */
-    int64_t end_us = NEVER_US;
-
-    TREE_EACH (own, &job->submission->user->running, struct job, in_user)
-        if (own->request->qos == job->request->qos)
-            VEC_PUSH(runs, own->run);
-    if (runs.len)
-        qsort(runs.items, runs.len, sizeof(struct run *), by_limit);
-    VEC_EACH (run, runs) {
-        ended.running--;
-        ended.gpus -= (*run)->job->request->wanted->gpus;
-        if (!limits_binding_beside(&explainer->query, ended))
-            end_us = MIN(end_us, (*run)->limit_us);
-    }
-    VEC_FREE(runs);
-    return end_us;
-}
-
-/*
- * Names the limit that binds. Returns when it will lift: 0 if there is none, NEVER_US if unknown.
- */
-static int64_t explain_limit(const struct explainer *explainer)
+/* Names the limit or rule that stops the job at each of its sites. */
+static void explain_limits(const struct explainer *explainer)
 {
     struct core *core = explainer->core;
-    const struct resource_request *request = explainer->job->request;
-    const struct user *user = explainer->query.user;
-    const struct qos_usage *usage = &user->qos_usage[request->qos_index];
-    const struct billing_account *account =
-        billing_account(core, request->origin, billing_account_name(core, explainer->job));
-    struct error rule;
+    struct resource_request *request = explainer->job->request;
+    struct error causes;
 
-    switch (limits_binding(&explainer->query)) {
-    case LIMIT_RUNNING_JOBS:
-        add_line(explainer, "QoS %s allows each user %u running job%s, and %s already has %u.",
-                 request->qos->name, request->qos->max_running_per_user,
-                 plural(request->qos->max_running_per_user), user->name, usage->running);
-        return own_ends_us(explainer);
-    case LIMIT_GPUS:
-        if (explainer->query.yields_to) {
-            add_line(explainer,
-                     "QoS %s allows each user %u GPUs. %s's job %" PRIu64
-                     " needs %u of them, and must start before this one.",
-                     request->qos->name, request->qos->max_gpus_per_user, user->name,
-                     explainer->query.yields_to->id,
-                     explainer->query.yields_to->request->wanted->gpus);
-            return NEVER_US;
-        }
-        add_line(explainer,
-                 "QoS %s allows each user %u GPU%s. %s is using %u, and this job needs %u more.",
-                 request->qos->name, request->qos->max_gpus_per_user,
-                 plural(request->qos->max_gpus_per_user), user->name, usage->gpus,
-                 request->wanted->gpus);
-        return own_ends_us(explainer);
-    case LIMIT_RULES_CHANGED:
+    if (explainer->query.limit == LIMIT_REFUSED &&
+        !admission_allows(core, explainer->query.user, request, NULL, &causes))
         add_line(explainer, "The rules or nodes have changed since it was submitted: %s.",
-                 limits_allow_job(core->rules, user, request, &rule) ? request->obstacle
-                                                                     : rule.text);
-        return NEVER_US;
-    case LIMIT_FUNDS:
-        add_line(
-            explainer,
-            "Account %s has %s left after the cost of its running jobs. An operator can add money "
-            "with 'gpool admin credit'.",
-            account->name,
-            money_label(account->balance -
-                            billing_account_accruing(account, explainer->query.now_us),
-                        core->rules->currency)
-                .text);
-        return NEVER_US;
-    default:
-        return 0;
+                 causes.text);
+    VEC_EACH (site, core->cluster.sites.all) {
+        const char *line = request_allows_site(request, *site)
+                               ? site_limits_describe(core, explainer->job, &explainer->query,
+                                                      *site, explainer->arena)
+                               : NULL;
+
+        if (line)
+            add_line(explainer, "%s", line);
     }
+}
+
+/* A job is sealed to the sites that it was submitted to, so no other can be added. */
+static void explain_new_lenders(const struct explainer *explainer)
+{
+    const struct resource_request *request = explainer->job->request;
+
+    VEC_EACH (site, explainer->core->cluster.sites.all)
+        if (site_loan(*site, request->origin) && !request_allows_site(request, *site))
+            add_line(explainer,
+                     "Site %s lends to site %s now, but was not among the sites that --site any "
+                     "stood for when this job was submitted. To let it run there, submit it again.",
+                     (*site)->name, request->origin->name);
 }
 
 static void count_ahead(void *context, const struct job *first, uint32_t count)
@@ -216,12 +166,13 @@ static void count_ahead(void *context, const struct job *first, uint32_t count)
     const struct candidate *shared = NULL;
 
     VEC_EACH (candidate, first->request->candidates)
-        if (request_candidate(explainer->job->request, candidate->gpu_type))
+        if (request_candidate(explainer->job->request, candidate->gpu_type) &&
+            (theirs.user == explainer->query.user || !fit_query_limit_on(&theirs, candidate)))
             shared = candidate;
     /*
      * A job counts only if it wants the same nodes, and is not another user's that a limit stops.
      */
-    if (!shared || (theirs.user != explainer->query.user && limits_binding(&theirs)))
+    if (!shared)
         return;
     if (!explainer->ahead.len ||
         explainer->ahead.items[explainer->ahead.len - 1].user != theirs.user)
@@ -364,10 +315,18 @@ static void look_at_nodes(void *context)
         if (!explainer->could_fit)
             break;
 
-        const char *line = obstacles_describe(&explainer->query, candidate,
-                                              explainer->core->cluster.sites.all.len > 1,
-                                              explainer->arena, &explainer->soonest_us);
+        if (explainer->query.limit != LIMIT_REFUSED &&
+            fit_query_limit_on(&explainer->query, candidate) == LIMIT_REFUSED)
+            continue;
 
+        struct fit_query query = obstacles_query(&explainer->query, candidate);
+        int64_t room_us = NEVER_US;
+        const char *line =
+            obstacles_describe(&query, candidate, explainer->core->cluster.sites.all.len > 1,
+                               explainer->arena, &room_us);
+
+        explainer->soonest_us = MIN(
+            explainer->soonest_us, MAX(room_us, site_limits_lift_us(&explainer->query, candidate)));
         if (line)
             add_line(explainer, "%s", line);
     }
@@ -413,8 +372,8 @@ static int64_t after_work_ahead_us(const struct explainer *explainer)
     return explainer->query.now_us + (int64_t)(work / capacity);
 }
 
-void why_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
-                 Explanation *out)
+void why_explain(struct core *core, struct job *job, bool any_site, int64_t now_us,
+                 struct arena *arena, Explanation *out)
 {
     struct explainer explainer = {core,  job, fit_query_for_job(core, job, now_us),
                                   arena, out, .soonest_us = NEVER_US};
@@ -426,28 +385,30 @@ void why_explain(struct core *core, struct job *job, int64_t now_us, struct aren
     if (job->phase != PHASE_WAITING)
         return;
 
-    int64_t lifts_us = explain_limit(&explainer);
+    uint32_t grace_s = job->request->origin ? job->request->origin->rules->preempt_grace_s : 0;
 
+    explain_limits(&explainer);
+    if (any_site)
+        explain_new_lenders(&explainer);
     if (preempt_is_under_way(core, job))
         add_line(&explainer,
                  "Preemptible jobs are being stopped for it, and have up to %s to exit.",
-                 format_duration(core->rules->preempt_grace_s).text);
+                 format_duration(grace_s).text);
     explain_order(&explainer);
 
     int64_t chosen_us = explain_placement(&explainer);
 
-    lifts_us = MAX(lifts_us, chosen_us);
     explainer.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
-    if (!explainer.could_fit && lifts_us != NEVER_US)
+    if (!explainer.could_fit && explainer.query.limit != LIMIT_REFUSED)
         add_line(&explainer, "It cannot run on the present nodes: %s.", misfit.text);
-    schedule_inspect(core, job->request->origin, queue_sort_key(&core->queue, job), now_us,
-                     look_at_nodes, &explainer);
+    schedule_inspect(core, job->request, queue_turn(&core->queue, job), now_us, look_at_nodes,
+                     &explainer);
 
-    int64_t start_us = MAX(MAX(explainer.soonest_us, lifts_us),
+    int64_t start_us = MAX(MAX(explainer.soonest_us, chosen_us),
                            out->jobs_ahead ? after_work_ahead_us(&explainer) : now_us);
 
     if (preempt_is_under_way(core, job))
-        start_us = now_us + core->rules->preempt_grace_s * SECOND_US;
+        start_us = now_us + grace_s * SECOND_US;
     out->expected_start_us = start_us == NEVER_US ? 0 : start_us;
     VEC_FREE(explainer.ahead);
 }

@@ -10,5 +10,5 @@
 #include "broker/core/model/state.h"
 
 /* Fills in the answer to `gpool why`. Schedule first, so that the job is not about to start. */
-void why_explain(struct core *core, struct job *job, int64_t now_us, struct arena *arena,
-                 Explanation *out);
+void why_explain(struct core *core, struct job *job, bool any_site, int64_t now_us,
+                 struct arena *arena, Explanation *out);

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "broker/core/model/measured_time.h"
+#include "broker/core/model/membership.h"
 #include "proto/model/cost.h"
 
 static int accounts_by_name(const struct tree_node *a, const struct tree_node *b)
@@ -80,18 +81,21 @@ void billing_close(struct run *run)
     run->account->accrued_at_us = 0;
 }
 
-const char *billing_account_name(const struct core *core, const struct job *job)
+struct billing_account *billing_payer(struct core *core, const struct site *site,
+                                      const struct fit_query *query)
 {
-    return rules_account(core->rules, job->submission->user->name, job->request->wanted->account);
+    return billing_account(core, site,
+                           user_account(query->user, site, query->request->wanted->account));
 }
 
-bool billing_is_out_of_funds(struct core *core, const struct job *job, int64_t now_us)
+bool billing_is_out_of_funds(struct core *core, const struct site *site,
+                             const struct fit_query *query)
 {
-    if (!core->rules->prepaid)
+    if (!site->rules->prepaid)
         return false;
 
-    struct billing_account *account =
-        billing_account(core, job->request->origin, billing_account_name(core, job));
+    struct billing_account *account = billing_payer(core, site, query);
+    int64_t now_us = query->now_us;
 
     /* The sum is cached, because a pass or a listing asks about many jobs at the same instant. */
     if (account->accrued_at_us != now_us) {

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
-#include "broker/core/fit/lending.h"
+#include "broker/core/fit/node_filter.h"
 
 #define HELD_NODE_FILL_US (3600 * SECOND_US)
 
@@ -109,7 +109,7 @@ struct gpu_group *backfill_hold_for(const struct fit_query *query, int64_t now_u
     struct earliest_start best = {0};
 
     VEC_EACH (candidate, query->request->candidates) {
-        if (candidate->gpu_type->claimed || lending_denies_candidate(query, candidate))
+        if (candidate->gpu_type->claimed || node_filter_denies_all(query, candidate))
             continue;
         TREE_EACH (group, &candidate->gpu_type->by_next_end, struct gpu_group, in_by_next_end) {
             if (best.group && cannot_beat(query, group, &best))

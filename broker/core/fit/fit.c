@@ -105,7 +105,7 @@ bool fit_now(const struct fit_query *query, const struct gpu_type *gpu_type,
     int to_compare = MOST_COMPARED;
     struct allocation each;
 
-    if (!group || lending_denies_candidate(query, candidate))
+    if (!group || node_filter_denies_all(query, candidate))
         return false;
     while (group && to_compare) {
         if (group->free_cpus < least_cpus) {
@@ -173,7 +173,7 @@ void allocation_return(const struct fit_query *query, const struct allocation *a
 static bool fit_ever_in(const struct fit_query *query, const struct gpu_type *gpu_type,
                         bool as_it_is_now)
 {
-    if (lending_denies_candidate(query, request_candidate(query->request, gpu_type)))
+    if (node_filter_denies_all(query, request_candidate(query->request, gpu_type)))
         return false;
     TREE_EACH (group, &gpu_type->groups, struct gpu_group, in_gpu_type)
         if (as_it_is_now ? fit_can_wait_for(query, group)

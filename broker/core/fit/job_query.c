@@ -1,7 +1,7 @@
 #include "broker/core/fit/job_query.h"
 
-#include "broker/core/fit/accounts.h"
 #include "broker/core/fit/fit.h"
+#include "broker/core/fit/limits.h"
 #include "broker/core/fit/reservations.h"
 #include "broker/core/model/run_times.h"
 #include "broker/core/queue/queue.h"
@@ -20,6 +20,8 @@ enum headroom headroom_choose(const struct cluster *cluster, struct resource_req
         request->fits_beside_headroom =
             fit_ever(&(struct fit_query){request, .headroom = HEADROOM_ALL_GPUS}, true);
     }
+    if (query.limit)
+        query = fit_query_without_limits(query);
     query.headroom = HEADROOM_ALL_GPUS;
     return request->fits_beside_headroom && fit_ever(&query, true) ? HEADROOM_ALL_GPUS
                                                                    : HEADROOM_ONE_GPU;
@@ -39,34 +41,6 @@ static int64_t predict_us(const struct job *job, const struct run_times *learned
         return run_times_typical_s(learned) * SECOND_US;
     return record->run_before_us ? (record->last_run_us + record->run_before_us) / 2
                                  : record->last_run_us;
-}
-
-/*
- * Returns the user's first waiting job, if only jobs that overtook it keep it over the limit on
- * GPUs. No more may overtake it then, or a stream of small jobs would keep it waiting for ever.
- */
-static const struct job *overtaken_job(struct core *core, const struct job *job, int64_t now_us)
-{
-    const struct user *user = job->submission->user;
-    const struct job *first = TREE_ITEM(tree_first(&user->waiting), struct job, in_user);
-    uint32_t most = job->request->qos->max_gpus_per_user;
-
-    if (!most || !first || first->id != user->record.head_job_id ||
-        first->request->qos != job->request->qos ||
-        first->request->wanted->gpus <= job->request->wanted->gpus)
-        return NULL;
-
-    uint32_t gpus = first->request->wanted->gpus;
-
-    if (user->qos_usage[job->request->qos_index].gpus + gpus <= most)
-        return NULL;
-    TREE_EACH (own, &user->running, struct job, in_user)
-        if (own->request->qos == job->request->qos &&
-            (own->run ? own->run->record->started_us : now_us) <= user->record.head_since_us)
-            gpus += own->request->wanted->gpus;
-    request_resolve(&core->requests, first->request);
-    return gpus <= most && fit_ever(&(struct fit_query){.request = first->request}, true) ? first
-                                                                                          : NULL;
 }
 
 struct fit_query fit_query_for_job(struct core *core, struct job *job, int64_t now_us)
@@ -96,9 +70,10 @@ struct fit_query fit_query_for_job(struct core *core, struct job *job, int64_t n
         query.only_firm_exclusions = !fit_ever(&query, false);
     VEC_EACH (reservation, core->reservations)
         query.has_reservation =
-            query.has_reservation || reservation_holds_for(reservation->terms, &query);
-    query.is_out_of_funds = billing_is_out_of_funds(core, job, now_us);
-    query.yields_to = overtaken_job(core, job, now_us);
+            query.has_reservation ||
+            (reservation->site &&
+             reservation_holds_for(reservation->terms, reservation->site, &query));
+    limits_judge(core, &query);
     query.headroom = headroom_choose(&core->cluster, job->request, query);
     return query;
 }

@@ -10,10 +10,15 @@ bool lending_comes_second(const struct site *borrower, const struct site *lender
     return lender != borrower && lender->has_own_waiting;
 }
 
-static bool is_in_round(const struct fit_query *query, const struct candidate *candidate)
+static bool is_its_turn(const struct fit_query *query, const struct candidate *candidate)
 {
-    bool comes_second = candidate->is_remote && candidate->gpu_type->site->has_own_waiting;
+    const struct site *site = candidate->gpu_type->site;
+    bool comes_second = candidate->is_remote && site->has_own_waiting;
 
+    if ((query->only_site && query->only_site != site) ||
+        ((query->levels.least || query->levels.below) &&
+         !levels_include(query->levels, candidate_qos(candidate)->priority)))
+        return false;
     return query->round == ROUND_ANY || comes_second == (query->round == ROUND_SECOND);
 }
 
@@ -23,8 +28,8 @@ enum denial lending_denies_candidate(const struct fit_query *query,
     const Resources *wanted = query->request->wanted;
     const struct loan *loan = candidate->loan;
 
-    if (!is_in_round(query, candidate))
-        return DENIAL_OTHER_ROUND;
+    if (!is_its_turn(query, candidate))
+        return DENIAL_OTHER_TURN;
     if (!candidate->is_remote || !query->user)
         return DENIAL_NONE;
     if (!loan)

@@ -12,7 +12,7 @@ enum denial {
     DENIAL_NOT_PREEMPTIBLE, /* the loan is for preemptible jobs only */
     DENIAL_CLOSED,          /* the loan's hours have not begun */
     DENIAL_TOO_LONG,        /* the job could outlast the loan's hours */
-    DENIAL_OTHER_ROUND,     /* the job is tried there in the pass's other round */
+    DENIAL_OTHER_TURN,      /* the query's `round`, `levels` or `only_site` leaves the site out */
     DENIAL_NO_SANDBOX,      /* the node cannot isolate other sites' jobs */
 };
 

@@ -82,6 +82,8 @@ static void give_own_request(struct core *core, struct job *job, uint64_t key)
 
     struct resource_request *own = request_get(&core->requests, shared->wanted, &reach);
 
+    /* The user's counts refer to the outline, which must outlast the shared request. */
+    request_outline(&core->requests, own);
     shared->references++;
     for (struct job *each = submission->jobs; each < submission->jobs + submission->job_count;
          each++) {

@@ -7,6 +7,7 @@
 #include "base/buffer.h"
 #include "base/parse/units.h"
 #include "broker/core/fit/node_filter.h"
+#include "broker/core/fit/site_causes.h"
 #include "proto/model/job_spec.h"
 
 static int64_t thousandths_met(int64_t have, int64_t need)
@@ -129,16 +130,16 @@ static void explain_node_options(const Resources *wanted, struct error *error)
             : "see 'gpool nodes'");
 }
 
-void never_fits_explain(const struct cluster *cluster, const struct resource_request *request,
-                        struct error *error)
+/* `rules` are those of the request's one site, or else have no partitions. */
+static void explain(const struct cluster *cluster, const struct rules *rules,
+                    const struct resource_request *request, struct error *error)
 {
     const Resources *wanted = request->wanted;
     const struct gpu_group *nearest = nearest_group(request, true);
     struct buffer asked = {0}, offered = {0};
     bool is_confined = request->reach->n_sites && cluster->sites.all.len > 1;
-    bool is_unknown_partition = *wanted->partition &&
-                                !rules_partition(cluster->rules, wanted->partition) &&
-                                !rules_alias(cluster->rules, ALIAS_PARTITION, wanted->partition) &&
+    bool is_unknown_partition = *wanted->partition && !rules_partition(rules, wanted->partition) &&
+                                !rules_alias(rules, ALIAS_PARTITION, wanted->partition) &&
                                 strcasecmp(wanted->partition, ANY_PARTITION) != 0;
 
     if (!nearest && nearest_group(request, false)) {
@@ -149,12 +150,12 @@ void never_fits_explain(const struct cluster *cluster, const struct resource_req
         error_set(error, "%s", request->obstacle);
         return;
     }
-    if (!nearest && is_unknown_partition && cluster->rules->partitions.len) {
+    if (!nearest && is_unknown_partition && rules->partitions.len) {
         error_set(error, "there is no partition '%s' with a node for this job; the partitions are",
                   wanted->partition);
-        VEC_EACH (partition, cluster->rules->partitions)
+        VEC_EACH (partition, rules->partitions)
             error_set(error, "%s%s %s", error->text,
-                      partition == cluster->rules->partitions.items ? "" : ",", partition->name);
+                      partition == rules->partitions.items ? "" : ",", partition->name);
         return;
     }
     if (!nearest && is_confined) {
@@ -197,4 +198,39 @@ void never_fits_explain(const struct cluster *cluster, const struct resource_req
             error_set(error, "%s; its GPU %zu is faulty just now", error->text, i);
     buffer_free(&asked);
     buffer_free(&offered);
+}
+
+void never_fits_explain_at(struct request_table *requests, const struct resource_request *request,
+                           const struct site *site, struct error *error)
+{
+    struct resource_request *there = request_at_site(requests, request, site->name);
+
+    request_resolve(requests, there);
+    explain(requests->cluster, site->rules, there, error);
+    request_release(requests, there);
+}
+
+void never_fits_explain(struct request_table *requests, const struct resource_request *request,
+                        struct error *error)
+{
+    const struct sites *sites = &requests->cluster->sites;
+    struct site_causes causes = {0};
+    bool depends_on_rules = false;
+
+    VEC_EACH (site, sites->all)
+        depends_on_rules |=
+            request_allows_site(request, *site) &&
+            (request->obstacle || (*request->wanted->partition && ((*site)->rules->partitions.len ||
+                                                                   (*site)->rules->aliases.len)));
+    if (!depends_on_rules) {
+        explain(requests->cluster, &rules_none, request, error);
+        return;
+    }
+    VEC_EACH (site, sites->all) {
+        if (!request_allows_site(request, *site))
+            continue;
+        never_fits_explain_at(requests, request, *site, error);
+        site_causes_add(&causes, *site, error->text);
+    }
+    site_causes_finish(&causes, sites, error);
 }

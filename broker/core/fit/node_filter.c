@@ -10,13 +10,20 @@ static bool excludes_user(const struct fit_query *query, const struct gpu_group 
             if (exclusion->node_id == group->node->id &&
                 (exclusion->is_firm || !query->only_firm_exclusions))
                 return true;
-    return query->is_out_of_funds &&
-           request_candidate(query->request, group->gpu_type)->partition->price;
+    return false;
 }
 
-enum obstacle node_filter_without_options(const struct fit_query *query,
-                                          const struct gpu_group *group)
+static bool is_limited(const struct fit_query *query, const struct gpu_group *group)
 {
+    return query->limits
+               ? fit_query_limit_on(query, request_candidate(query->request, group->gpu_type))
+               : query->limit;
+}
+
+enum obstacle node_filter(const struct fit_query *query, const struct gpu_group *group)
+{
+    if (!request_accepts(query->request, group))
+        return OBSTACLE_RULED_OUT;
     if (!amount_covers(gpu_group_total(group), request_least(query->request, group)))
         return OBSTACLE_SIZE;
     if (lending_denies_group(query, group))
@@ -25,11 +32,12 @@ enum obstacle node_filter_without_options(const struct fit_query *query,
         return OBSTACLE_NO_DIRECTORY;
     if (locality_lacks_disk_space(query, group->node))
         return OBSTACLE_NO_DISK_SPACE;
+    if (is_limited(query, group))
+        return OBSTACLE_LIMIT;
     return excludes_user(query, group) ? OBSTACLE_EXCLUDED : OBSTACLE_NONE;
 }
 
-enum obstacle node_filter(const struct fit_query *query, const struct gpu_group *group)
+bool node_filter_denies_all(const struct fit_query *query, const struct candidate *candidate)
 {
-    return request_accepts(query->request, group) ? node_filter_without_options(query, group)
-                                                  : OBSTACLE_RULED_OUT;
+    return fit_query_limit_on(query, candidate) || lending_denies_candidate(query, candidate);
 }

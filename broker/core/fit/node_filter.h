@@ -19,7 +19,8 @@ enum obstacle {
     OBSTACLE_NO_DIRECTORY,  /* the node cannot see the job's working directory */
     OBSTACLE_NO_DISK_SPACE, /* the node recently had no room for the job's files */
     OBSTACLE_CLOSED,        /* the node is unreachable, drained or set aside */
-    OBSTACLE_EXCLUDED,      /* the user is excluded from the node, or cannot pay for it */
+    OBSTACLE_LIMIT,         /* a limit or rule of the node's site stops the job */
+    OBSTACLE_EXCLUDED,      /* the user is excluded from the node */
     OBSTACLE_FOREIGN,       /* programs outside gpool use the GPUs */
     OBSTACLE_RESERVED,      /* an operator has reserved the node for others */
     OBSTACLE_BUSY,          /* running jobs have what it needs */
@@ -31,6 +32,5 @@ enum obstacle {
 
 /* The group must be of one of the request's candidates. */
 enum obstacle node_filter(const struct fit_query *query, const struct gpu_group *group);
-/* The part of node_filter that follows the test of --nodelist, --exclude and --constraint. */
-enum obstacle node_filter_without_options(const struct fit_query *query,
-                                          const struct gpu_group *group);
+/* Whether the job may use none of a candidate's nodes, so that they need not be tried. */
+bool node_filter_denies_all(const struct fit_query *query, const struct candidate *candidate);

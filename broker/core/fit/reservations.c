@@ -1,15 +1,16 @@
 #include "broker/core/fit/reservations.h"
 
+#include "broker/core/model/membership.h"
+
 #include <string.h>
 #include <utlist.h>
 
 #include "base/clock.h"
 #include "proto/model/codec.h"
 
-static bool admits(const Reservation *reservation, const struct fit_query *query,
-                   const struct user *user)
+static bool admits(const Reservation *reservation, const struct site *site, const struct user *user)
 {
-    return user && rules_list_admits(query->rules, reservation->users, user->name);
+    return user && user_is_listed(user, site, reservation->users);
 }
 
 static bool holds_at(const Reservation *reservation, int64_t time_us)
@@ -17,9 +18,10 @@ static bool holds_at(const Reservation *reservation, int64_t time_us)
     return reservation->start_us <= time_us && time_us < reservation->end_us;
 }
 
-bool reservation_holds_for(const Reservation *reservation, const struct fit_query *query)
+bool reservation_holds_for(const Reservation *reservation, const struct site *site,
+                           const struct fit_query *query)
 {
-    return holds_at(reservation, query->now_us) && admits(reservation, query, query->user);
+    return holds_at(reservation, query->now_us) && admits(reservation, site, query->user);
 }
 
 bool reservation_excludes(const Reservation *reservation, const struct fit_query *query,
@@ -27,7 +29,7 @@ bool reservation_excludes(const Reservation *reservation, const struct fit_query
 {
     return query->user && reservation->end_us > start_us &&
            fit_query_limit_us(query, group) - query->now_us > reservation->start_us - start_us &&
-           !admits(reservation, query, query->user);
+           !admits(reservation, group->node->site, query->user);
 }
 
 static bool is_of_group(const ReservedNode *part, const struct gpu_group *group)
@@ -85,7 +87,8 @@ static struct amount unused_amount(const struct fit_query *query, const struct g
             int64_t used = MIN(each->gpus, left);
 
             if (used && is_of_group(each->reserved->part, allocation->group) &&
-                admits(each->reserved->reservation, query, run->job->submission->user)) {
+                admits(each->reserved->reservation, group->node->site,
+                       run->job->submission->user)) {
                 each->gpus -= used;
                 left -= used;
             }
@@ -113,7 +116,7 @@ static struct amount most_for_others(const struct fit_query *query, const struct
             continue;
         VEC_EACH (reserved, group->node->reservations)
             if (holds_at(reserved->reservation, MAX(first->reservation->start_us, start_us)) &&
-                !admits(reserved->reservation, query, query->user))
+                !admits(reserved->reservation, group->node->site, query->user))
                 VEC_PUSH(all, (struct reserved_gpus){reserved, reserved->part->gpus});
         most = amount_most(most, unused_amount(query, group, &all, runs_at_us, SHARE_HALF));
     }
@@ -140,8 +143,8 @@ struct amount reservations_own_unused(const struct fit_query *query, const struc
     if (!query->has_reservation)
         return (struct amount){0};
     VEC_EACH (reserved, group->node->reservations)
-        if (reservation_holds_for(reserved->reservation, query) &&
-            !admits(reserved->reservation, query, other))
+        if (reservation_holds_for(reserved->reservation, group->node->site, query) &&
+            !admits(reserved->reservation, group->node->site, other))
             VEC_PUSH(all, (struct reserved_gpus){reserved, reserved->part->gpus});
     return unused_amount(query, group, &all, query->now_us, SHARE_FULL);
 }
@@ -154,9 +157,11 @@ static void index_by_node(struct core *core)
         for (size_t i = 0; i < reservation->terms->n_nodes; i++) {
             struct node *node = cluster_node(&core->cluster, reservation->terms->nodes[i]->node_id);
 
-            if (node)
-                VEC_PUSH(node->reservations,
-                         (struct reserved_part){reservation->terms, reservation->terms->nodes[i]});
+            if (!node)
+                continue;
+            reservation->site = node->site;
+            VEC_PUSH(node->reservations,
+                     (struct reserved_part){reservation->terms, reservation->terms->nodes[i]});
         }
     }
     core->changed = true;

@@ -25,8 +25,9 @@ struct amount reservations_for_others_if_idle(const struct fit_query *query,
  */
 struct amount reservations_own_unused(const struct fit_query *query, const struct gpu_group *group,
                                       const struct user *other);
-/* Whether the reservation is in force now, and admits the job's user. */
-bool reservation_holds_for(const Reservation *reservation, const struct fit_query *query);
+/* Whether the reservation is in force now, and admits the job's user by its site's groups. */
+bool reservation_holds_for(const Reservation *reservation, const struct site *site,
+                           const struct fit_query *query);
 
 /* Returns how many of the group's GPUs this part of a reservation takes. */
 int64_t reserved_node_gpus_in(const ReservedNode *part, const struct gpu_group *group);

@@ -16,6 +16,7 @@
 static void drop_run(struct core *core, struct job *job)
 {
     core->preemptible_runs -= job->request->wanted->preemptible;
+    limits_count_run(job->run, -1);
     billing_close(job->run);
     run_destroy(job->run);
     job->run = NULL;
@@ -75,7 +76,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     if (phase == PHASE_WAITING)
         phase = pending_phase(core, job);
     count_for_throttle(core, job, phase);
-    limits_count(job, -1);
+    limits_count_pending(core, job, -1);
     queue_leave(&core->queue, job);
     if (job->run)
         drop_run(core, job);
@@ -89,7 +90,7 @@ void job_set_phase(struct core *core, struct job *job, enum phase phase)
     job->phase = phase;
     core->restored_waiting += waits_for_release(job);
     queue_enter(&core->queue, job);
-    limits_count(job, 1);
+    limits_count_pending(core, job, 1);
     if (phase == PHASE_RUNNING || phase == PHASE_ABSENT) {
         dependency_set_detach(core, job);
         trackers_note(core, job->id, job->id + 1);
@@ -170,13 +171,14 @@ void job_attach_run(struct core *core, struct job *job, const JobRecord *record,
     job->run = run_create(job, node, record, limit_us, expected_end_us);
     job->run->start_is_unconfirmed = was_handed_back(record);
     core->preemptible_runs += job->request->wanted->preemptible;
+    limits_count_run(job->run, 1);
     billing_open(core, job->run);
 }
 
 void job_start(struct core *core, struct job *job, const struct fit_query *query,
                const struct allocation *allocation)
 {
-    Terms terms = billing_terms(core, job, allocation);
+    Terms terms = billing_terms(job, allocation);
     const struct node *node = allocation->node;
     JobRecord record = JOB_RECORD__INIT;
 

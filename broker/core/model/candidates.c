@@ -46,11 +46,11 @@ static int64_t expected_run_us(const struct rules *rules, const Resources *wante
     return run_ms * MILLISECOND_US + 1;
 }
 
-bool request_suits(const struct resource_request *request, const struct partition *partition,
-                   uint32_t *limit_s, struct error *error)
+bool request_suits(const struct resource_request *request, const struct site *site,
+                   const struct partition *partition, uint32_t *limit_s, struct error *error)
 {
     const Resources *wanted = request->wanted;
-    const uint32_t caps[] = {partition->max_time_s, request->qos->max_time_s};
+    const uint32_t caps[] = {partition->max_time_s, request_qos(request, site)->max_time_s};
 
     *limit_s = wanted->time_limit_s ? wanted->time_limit_s : partition->default_time_s;
     for (size_t i = 0; !wanted->time_limit_s && i < ARRAY_LEN(caps); i++)
@@ -91,21 +91,20 @@ static char *next_word(char **rest)
     return word ? word + strspn(word, " ") : NULL;
 }
 
-bool request_allows_partition(const struct request_table *requests,
-                              const struct resource_request *request,
+bool request_allows_partition(const struct resource_request *request, const struct site *site,
                               const struct partition *partition, const char *model)
 {
     char list[GPU_MODEL_MAX_BYTES + 1], meant[GPU_MODEL_MAX_BYTES + 1], *rest = list;
 
     snprintf(list, sizeof(list), "%s", request->wanted->partition);
     for (const char *word; *request->wanted->partition && (word = next_word(&rest));) {
-        const char *meaning = rules_alias(requests->rules, ALIAS_PARTITION, word);
+        const char *meaning = rules_alias(site->rules, ALIAS_PARTITION, word);
 
         if (meaning && !*meaning)
             return true;
         snprintf(meant, sizeof(meant), "%s", meaning ? meaning : word);
         for (char *more = meant; (word = next_word(&more));)
-            if (names_partition(requests->rules, word, partition, model))
+            if (names_partition(site->rules, word, partition, model))
                 return true;
     }
     return !*request->wanted->partition;
@@ -135,19 +134,13 @@ bool request_lists_node(const struct resource_request *request, const struct nod
     return is_listed(request->wanted->nodes, node);
 }
 
-struct feature_scope {
-    const struct rules *rules;
-    const struct gpu_group *group;
-};
-
 static bool has_feature(const void *context, const char *feature)
 {
-    const struct feature_scope *scope = context;
-    const char *meaning = rules_alias(scope->rules, ALIAS_FEATURE, feature);
+    const struct gpu_group *group = context;
+    const char *meaning = rules_alias(group->node->site->rules, ALIAS_FEATURE, feature);
 
-    return meaning ? !*meaning || is_listed(meaning, scope->group->node) ||
-                         has_model(scope->group, meaning)
-                   : has_model(scope->group, feature);
+    return meaning ? !*meaning || is_listed(meaning, group->node) || has_model(group, meaning)
+                   : has_model(group, feature);
 }
 
 bool request_accepts(const struct resource_request *request, const struct gpu_group *group)
@@ -156,8 +149,7 @@ bool request_accepts(const struct resource_request *request, const struct gpu_gr
 
     return (!*wanted->nodes || request_lists_node(request, group->node)) &&
            (!*wanted->excluded_nodes || !is_listed(wanted->excluded_nodes, group->node)) &&
-           constraint_holds(wanted->constraint, has_feature,
-                            &(struct feature_scope){request->rules, group});
+           constraint_holds(wanted->constraint, has_feature, group);
 }
 
 struct resolver {
@@ -172,12 +164,13 @@ static bool try_candidate(struct resolver *resolver, struct gpu_type *gpu_type,
 {
     struct resource_request *request = resolver->request;
     struct candidate candidate = {gpu_type, partition};
+    const struct site *site = gpu_type->site;
     struct error error;
 
-    if (!request_allows_partition(resolver->requests, request, partition,
+    if (!request_allows_partition(request, site, partition,
                                   gpu_type->kind == GPU_TYPE_GPUS ? gpu_type->model.words : NULL))
         return false;
-    if (!request_suits(request, partition, &candidate.limit_s, &error)) {
+    if (!request_suits(request, site, partition, &candidate.limit_s, &error)) {
         if (!request->obstacle || partition->price < resolver->obstacle_price) {
             free(request->obstacle);
             request->obstacle = xstrdup(error.text);
@@ -185,7 +178,13 @@ static bool try_candidate(struct resolver *resolver, struct gpu_type *gpu_type,
         }
         return false;
     }
-    candidate.run_us = expected_run_us(resolver->requests->rules, request->wanted, gpu_type);
+
+    const struct qos *qos = request_qos(request, site);
+
+    request->site_bits |= UINT64_C(1) << site->number % 64;
+    candidate.qos_index = *qos->name ? (uint8_t)(qos - site->rules->qos.items) : MOST_QOS;
+    candidate.run_us =
+        expected_run_us(resolver->requests->cluster->rules, request->wanted, gpu_type);
     candidate.is_remote = request->origin && request->origin != gpu_type->site;
     candidate.loan = candidate.is_remote ? site_loan(gpu_type->site, request->origin) : NULL;
     if (candidate.loan) {
@@ -210,18 +209,35 @@ bool request_allows_site(const struct resource_request *request, const struct si
     return !reach->n_sites;
 }
 
+const struct site *request_main_site(const struct request_table *requests,
+                                     const struct resource_request *request)
+{
+    if (!request->reach->n_sites ||
+        (request->origin && request_allows_site(request, request->origin)))
+        return request->origin;
+    return sites_find(&requests->cluster->sites, request->reach->sites[0]);
+}
+
 static void add_gpu_type(struct resolver *resolver, struct gpu_type *gpu_type)
 {
-    const struct rules *rules = resolver->requests->rules;
+    const struct rules *rules = gpu_type->site->rules;
 
     if (!tree_size(&gpu_type->groups) || !request_allows_site(resolver->request, gpu_type->site))
         return;
     if (!gpu_type->partitions)
-        try_candidate(resolver, gpu_type, gpu_type_first_partition(gpu_type, rules));
+        try_candidate(resolver, gpu_type, gpu_type_first_partition(gpu_type));
     for (size_t i = 0; i < rules->partitions.len; i++)
         if (gpu_type->partitions >> i & 1 &&
             try_candidate(resolver, gpu_type, &rules->partitions.items[i]))
             return;
+}
+
+/* Whether the request has a candidate without GPUs at the site. Those come first among them. */
+static bool has_host_candidate(const struct resource_request *request, const struct site *site)
+{
+    const struct candidate *first = request_candidate_at(request, site);
+
+    return first && first->gpu_type->kind != GPU_TYPE_GPUS;
 }
 
 static void add_type(void *context, const char *model, uint64_t nominal_mib)
@@ -233,7 +249,8 @@ static void add_type(void *context, const char *model, uint64_t nominal_mib)
         return;
     VEC_EACH (gpu_type, resolver->requests->cluster->gpu_types)
         if ((*gpu_type)->kind == GPU_TYPE_GPUS && (*gpu_type)->nominal_mib == nominal_mib &&
-            strcmp((*gpu_type)->model.words, model) == 0)
+            strcmp((*gpu_type)->model.words, model) == 0 &&
+            !has_host_candidate(resolver->request, (*gpu_type)->site))
             add_gpu_type(resolver, *gpu_type);
 }
 
@@ -247,6 +264,7 @@ void request_resolve(struct request_table *requests, struct resource_request *re
         return;
     request->types_version = cluster->types_version;
     request->candidates.len = 0;
+    request->site_bits = 0;
     request->is_personal = false;
     free(request->obstacle);
     request->obstacle = NULL;
@@ -255,7 +273,7 @@ void request_resolve(struct request_table *requests, struct resource_request *re
             if ((*gpu_type)->kind != GPU_TYPE_GPUS)
                 add_gpu_type(&resolver, *gpu_type);
     /* A job without GPUs may also choose its nodes by the model of their GPUs. */
-    if (wanted->gpus || *wanted->gpu_model || (*wanted->partition && !request->candidates.len))
+    if (wanted->gpus || *wanted->gpu_model || *wanted->partition)
         requests->catalog.find_types(requests->catalog.index, wanted->gpu_model,
                                      wanted->gpu_mem_mib, add_type, &resolver);
 }
@@ -265,6 +283,15 @@ const struct candidate *request_candidate(const struct resource_request *request
 {
     VEC_EACH (candidate, request->candidates)
         if (candidate->gpu_type == gpu_type)
+            return candidate;
+    return NULL;
+}
+
+const struct candidate *request_candidate_at(const struct resource_request *request,
+                                             const struct site *site)
+{
+    VEC_EACH (candidate, request->candidates)
+        if (candidate->gpu_type->site == site)
             return candidate;
     return NULL;
 }

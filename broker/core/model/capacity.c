@@ -3,13 +3,13 @@
 
 #include "broker/core/model/cluster.h"
 
-const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
-                                                 const struct rules *rules)
+const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type)
 {
     static const struct partition none = {"", "", ""};
 
-    return gpu_type->partitions ? &rules->partitions.items[__builtin_ctzll(gpu_type->partitions)]
-                                : &none;
+    return gpu_type->partitions
+               ? &gpu_type->site->rules->partitions.items[__builtin_ctzll(gpu_type->partitions)]
+               : &none;
 }
 
 struct amount gpu_group_total(const struct gpu_group *group)

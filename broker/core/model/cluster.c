@@ -98,14 +98,14 @@ static bool is_foreign(const struct device *device)
     return device->condition && device->condition->n_foreign;
 }
 
-static void count_in_partitions(struct cluster *cluster, const struct node *node, int64_t sign)
+static void count_in_partitions(const struct node *node, int64_t sign)
 {
     for (int i = 0; i < MOST_PARTITIONS && node->gpu_group_count; i++) {
         if (node->groups[0].gpu_type->partitions >> i & 1)
-            cluster->partition_totals[i].cpus += sign * node->inventory->cpus;
+            node->site->partition_totals[i].cpus += sign * node->inventory->cpus;
         for (size_t gpu = 0; gpu < node->inventory->n_gpus; gpu++)
             if (node->devices[gpu].partitions >> i & 1)
-                cluster->partition_totals[i].milligpus += sign * WHOLE_GPU;
+                node->site->partition_totals[i].milligpus += sign * WHOLE_GPU;
     }
 }
 
@@ -114,12 +114,12 @@ static struct gpu_type *host_gpu_type(struct cluster *cluster, const struct node
 {
     const Inventory *inventory = node->inventory;
     struct gpu_type like = {inventory->n_gpus ? GPU_TYPE_GPU_HOSTS : GPU_TYPE_CPU_NODES,
-                            rules_partitions_of(cluster->rules, node->name, NULL),
+                            rules_partitions_of(node->site->rules, node->name, NULL),
                             .site = node->site};
 
     for (size_t i = 0; i < inventory->n_gpus; i++)
         like.partitions |=
-            rules_partitions_of(cluster->rules, node->name, inventory->gpus[i]->model);
+            rules_partitions_of(node->site->rules, node->name, inventory->gpus[i]->model);
     return find_or_add_type(cluster, &like);
 }
 
@@ -137,7 +137,7 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
 
         device->condition = condition_of(node, i);
         device->foreign = is_foreign(device);
-        device->partitions = rules_partitions_of(cluster->rules, node->name, gpu->model);
+        device->partitions = rules_partitions_of(node->site->rules, node->name, gpu->model);
         if (gpu->faulty)
             continue;
         device->group = find_or_add_group(
@@ -146,7 +146,7 @@ static void node_build(struct cluster *cluster, struct node *node, const Invento
                              &(struct gpu_type){GPU_TYPE_GPUS, device->partitions,
                                                 gpu_model_of(gpu->model),
                                                 gpu_nominal_mib(gpu->mem_mib), node->site}));
-        device->group->headroom = headroom_for_one_gpu(device->group, cluster->rules);
+        device->group->headroom = headroom_for_one_gpu(device->group);
         device->group->milligpus += WHOLE_GPU;
         if (device->foreign)
             device->group->foreign_milligpus += WHOLE_GPU;
@@ -192,14 +192,14 @@ struct node *cluster_put_node(struct cluster *cluster, uint32_t id, const char *
     /* The arguments may point into the old arena, so it is freed last. */
     struct arena before = node->arena;
 
-    count_in_partitions(cluster, node, -1);
+    count_in_partitions(node, -1);
     node_clear_groups(node);
     node->allocations = NULL;
     node->arena = (struct arena){0};
     node->name = arena_strdup(&node->arena, name);
     node->site = sites_get(&cluster->sites, site);
     node_build(cluster, node, inventory);
-    count_in_partitions(cluster, node, 1);
+    count_in_partitions(node, 1);
     arena_free(&before);
     DL_FOREACH_SAFE (allocations, allocation, next)
         allocation_attach(allocation);
@@ -213,8 +213,21 @@ void cluster_set_rules(struct cluster *cluster, const struct rules *rules)
     cluster->types_version++;
     VEC_EACH (gpu_type, cluster->gpu_types)
         (*gpu_type)->speed = rules_speed(rules, (*gpu_type)->model.words);
+    cluster->nodes_version++;
+}
+
+void cluster_set_site_rules(struct cluster *cluster, struct site *site, const struct rules *rules)
+{
+    site->rules = rules;
+    site->rules_version++;
+    site->has_levels = false;
+    VEC_EACH (qos, rules->qos)
+        site->has_levels |= qos->priority > 0;
+    cluster->types_version++;
+    cluster->nodes_version++;
     TREE_EACH (node, &cluster->nodes, struct node, in_cluster)
-        cluster_put_node(cluster, node->id, node->name, node->site->name, node->inventory);
+        if (node->site == site)
+            cluster_put_node(cluster, node->id, node->name, site->name, node->inventory);
 }
 
 void cluster_review_node(struct cluster *cluster, struct node *node)

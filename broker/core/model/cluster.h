@@ -32,7 +32,8 @@ enum gpu_type_kind {
 
 struct gpu_type {
     enum gpu_type_kind kind;
-    uint64_t partitions; /* a bit for each partition that it is in, by its index in the rules */
+    uint64_t
+        partitions; /* a bit for each partition that it is in, by its index in its site's rules */
     struct gpu_model model;
     uint64_t nominal_mib;
     const struct site *site;
@@ -109,9 +110,8 @@ struct cluster {
     struct tree nodes;                /* by id */
     VEC(struct gpu_type *) gpu_types; /* a type stays after its last group has gone */
     struct sites sites;
-    const struct rules *rules;
-    struct amount partition_totals[MOST_PARTITIONS]; /* the GPUs and cores of each partition */
-    uint32_t absent; /* how many nodes are unreachable, and have not been declared lost */
+    const struct rules *rules; /* the grid's, which give the speeds */
+    uint32_t absent;           /* how many nodes are unreachable, and have not been declared lost */
     /* Caches compare these to see whether they are out of date. */
     uint64_t types_version; /* changes when a GPU type appears, or the rules or loans change */
     uint64_t nodes_version; /* changes when a node comes, goes or changes */
@@ -126,8 +126,9 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id);
 void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
                         void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                         void *context);
-/* Rebuilds every node, since the new rules may put its GPUs in other partitions. */
 void cluster_set_rules(struct cluster *cluster, const struct rules *rules);
+/* Rebuilds the site's nodes, since the new rules may put their GPUs in other partitions. */
+void cluster_set_site_rules(struct cluster *cluster, struct site *site, const struct rules *rules);
 /*
  * Adds or rebuilds a node, which frees its earlier groups and devices. Its running jobs keep the
  * GPUs whose UUIDs are still there.
@@ -148,8 +149,7 @@ struct amount gpu_group_total(const struct gpu_group *group);
 struct amount gpu_group_usable(const struct gpu_group *group);
 struct amount gpu_group_free(const struct gpu_group *group);
 /* Returns the first partition that the type is in, or else one without a name or any rule. */
-const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type,
-                                                 const struct rules *rules);
+const struct partition *gpu_type_first_partition(const struct gpu_type *gpu_type);
 /* Returns the node's group of this type, or NULL. */
 struct gpu_group *node_group(const struct node *node, const struct gpu_type *gpu_type);
 /* Returns NULL if the node has no GPU with that UUID. */

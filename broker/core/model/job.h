@@ -63,14 +63,30 @@ struct submission {
     struct job jobs[];
 };
 
-/* What one user has in one QoS: jobs, and the whole GPUs of those that run. */
+/* What one user runs in one QoS of one site: jobs, and their whole GPUs. */
 struct qos_usage {
-    uint32_t unfinished, running, gpus;
+    uint32_t running, gpus;
 };
 
-/* How many jobs of one submission have been checked so far, by qos_index. */
-struct submit_counts {
-    uint32_t jobs[MOST_QOS + 1];
+struct qos_count {
+    struct site_qos where;
+    struct qos_usage usage;
+};
+
+/* Numbers of jobs, by the outlines of their requests; see request_outline. */
+struct outline_count {
+    struct resource_request *outline;
+    uint32_t jobs;
+};
+
+typedef VEC(struct outline_count) outline_counts;
+
+/* What one site's rules say of one user; see membership.h. */
+struct membership {
+    const struct site *site;
+    uint64_t rules_version;
+    user_groups groups;  /* the user's, each with no other member */
+    uint32_t closed_qos; /* a bit for each QoS that is only for others, by its index */
 };
 
 /* A submission whose jobs are the replicas of a service. */
@@ -82,13 +98,15 @@ struct service {
 struct user {
     uint32_t id;
     char name[FULL_NAME_MAX_BYTES + 1];
-    const struct site *site;                  /* NULL until core_set_user_site */
-    bool is_local;                            /* the broker admitted them by their Unix account */
-    uint32_t share;                           /* in hundredths */
-    struct qos_usage qos_usage[MOST_QOS + 1]; /* by a request's qos_index */
-    uint64_t unfinished, blocked;             /* numbers of jobs; see job_is_blocked */
-    bool has_names_indexed;                   /* see jobs/name_index.h */
-    VEC(struct node_exclusion) exclusions;    /* nodes that are passed over for their jobs */
+    const struct site *site;               /* NULL until core_set_user_site */
+    bool is_local;                         /* the broker admitted them by their Unix account */
+    uint32_t share;                        /* in hundredths */
+    VEC(struct qos_count) qos_counts;      /* one for each QoS in which they run a job */
+    VEC(struct membership) memberships;    /* a cache */
+    outline_counts pending;                /* their unfinished jobs that are not running */
+    uint64_t unfinished, blocked;          /* numbers of jobs; see job_is_blocked */
+    bool has_names_indexed;                /* see jobs/name_index.h */
+    VEC(struct node_exclusion) exclusions; /* nodes that are passed over for their jobs */
     VEC(struct service) services; /* oldest first, and including the last few that have ended */
     VEC(struct run_times *) run_times;
 

@@ -26,9 +26,9 @@ static int64_t half_share(int64_t node_has, int64_t partition_default, const str
 }
 
 /* This must agree with request_least, which lets a default job start with half its share. */
-struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules)
+struct amount headroom_for_one_gpu(const struct gpu_group *group)
 {
-    const struct partition *first = gpu_type_first_partition(group->gpu_type, rules);
+    const struct partition *first = gpu_type_first_partition(group->gpu_type);
     struct amount total = gpu_group_total(group);
 
     return (struct amount){0, half_share(total.cpus, first->cpus_per_gpu, group->node),

@@ -13,7 +13,7 @@ enum {
 };
 
 /* Returns the headroom for one of the group's GPUs. It is kept in group->headroom. */
-struct amount headroom_for_one_gpu(const struct gpu_group *group, const struct rules *rules);
+struct amount headroom_for_one_gpu(const struct gpu_group *group);
 /* Returns the headroom for this many of the group's GPUs. */
 struct amount headroom_of(const struct gpu_group *group, int64_t milligpus);
 /* Adds up the headroom over the node's groups, for as many GPUs of each as `counted` returns. */

@@ -1,23 +1,5 @@
 #include "broker/core/model/request.h"
 
-static void look_up_qos(const struct rules *rules, struct resource_request *request)
-{
-    static const struct qos none = {"", ""};
-    const char *meaning = rules_alias(rules, ALIAS_QOS, request->wanted->qos);
-    const struct qos *named = rules_qos(rules, meaning ? meaning : request->wanted->qos);
-    const struct qos *qos = named ? named : rules_qos(rules, rules->default_qos);
-
-    request->rules = rules;
-    request->qos = qos ? qos : &none;
-    request->qos_index = qos ? (size_t)(qos - rules->qos.items) : MOST_QOS;
-}
-
-void request_table_review(struct request_table *requests)
-{
-    for (struct resource_request *request = requests->table; request; request = request->hh.next)
-        look_up_qos(requests->rules, request);
-}
-
 /*
  * The key is the two packed messages, and then the size of the first. It is stored, so keep this
  * layout.
@@ -52,11 +34,25 @@ struct resource_request *request_get(struct request_table *requests, const Resou
             *reach->origin ? sites_get(&requests->cluster->sites, reach->origin) : NULL;
         request->arena = arena;
         request->types_version = request->nodes_version = request->headroom_version = UINT64_MAX;
-        look_up_qos(requests->rules, request);
+        for (size_t i = 0; i < reach->n_sites; i++)
+            sites_get(&requests->cluster->sites, reach->sites[i]);
         HASH_ADD_KEYPTR(hh, requests->table, packed.data, packed.len, request);
     }
     request->references++;
     return request;
+}
+
+struct resource_request *request_get_for_new_job(struct request_table *requests, Resources wanted,
+                                                 const Reach *reach)
+{
+    if (*wanted.qos || *wanted.account) {
+        struct rule_kinds kinds = sites_rule_kinds(
+            &requests->cluster->sites, reach ? reach->sites : NULL, reach ? reach->n_sites : 0);
+
+        wanted.qos = kinds.has_qos ? wanted.qos : "";
+        wanted.account = kinds.has_groups ? wanted.account : "";
+    }
+    return request_get(requests, &wanted, reach);
 }
 
 blob request_key(const struct resource_request *request)
@@ -87,10 +83,46 @@ struct resource_request *request_of_key(struct request_table *requests, blob key
     return request;
 }
 
-void request_release(struct request_table *requests, struct resource_request *request)
+struct resource_request *request_at_site(struct request_table *requests,
+                                         const struct resource_request *request, const char *site)
 {
-    if (--request->references)
-        return;
+    Reach reach = *request->reach;
+
+    reach.sites = (char **)&site;
+    reach.n_sites = 1;
+    return request_get_for_new_job(requests, *request->wanted, &reach);
+}
+
+struct resource_request *request_outline(struct request_table *requests,
+                                         struct resource_request *request)
+{
+    if (request->outline)
+        return request->outline;
+
+    Resources wanted = RESOURCES__INIT;
+    Reach reach = REACH__INIT;
+
+    wanted.gpus = request->wanted->gpus;
+    wanted.gpu_model = request->wanted->gpu_model;
+    wanted.partition = request->wanted->partition;
+    wanted.qos = request->wanted->qos;
+    wanted.account = request->wanted->account;
+    reach.origin = request->reach->origin;
+    reach.sites = request->reach->sites;
+    reach.n_sites = request->reach->n_sites;
+    request->outline = request_get(requests, &wanted, &reach);
+    /* A request that is its own outline must not keep itself alive. */
+    request->references -= request->outline == request;
+    return request->outline;
+}
+
+const struct qos *request_qos(const struct resource_request *request, const struct site *site)
+{
+    return rules_qos_for(site->rules, request->wanted->qos);
+}
+
+static void request_free(struct request_table *requests, struct resource_request *request)
+{
     HASH_DEL(requests->table, request);
     VEC_FREE(request->candidates);
     VEC_FREE(request->exclusions);
@@ -98,4 +130,15 @@ void request_release(struct request_table *requests, struct resource_request *re
     free(request->obstacle);
     arena_free(&request->arena);
     free(request);
+}
+
+void request_release(struct request_table *requests, struct resource_request *request)
+{
+    struct resource_request *outline = request->outline;
+
+    if (--request->references)
+        return;
+    if (outline && outline != request && !--outline->references)
+        request_free(requests, outline);
+    request_free(requests, request);
 }

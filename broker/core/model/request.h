@@ -29,12 +29,21 @@ struct catalog {
 struct candidate {
     struct gpu_type *gpu_type;
     const struct partition *partition; /* one without a name if the type is in none */
-    uint32_t limit_s;                  /* the time limit there, or 0 for none */
-    int64_t run_us;                    /* the expected run time on this type */
-    bool is_remote;                    /* the type is at another site than the user's */
-    bool has_lent_model;               /* the loan covers this GPU model */
-    const struct loan *loan; /* NULL unless the type's site is remote and lends to the user's */
+    const struct loan *loan;  /* NULL unless the type's site is remote and lends to the user's */
+    int64_t run_us;           /* the expected run time on this type */
+    uint32_t limit_s;         /* the time limit there, or 0 for none */
+    uint32_t first_open_node; /* the lowest id of those that could hold the job, or 0; as of
+                                 `nodes_version` */
+    uint8_t qos_index;        /* see candidate_qos */
+    bool is_remote;           /* the type is at another site than the user's */
+    bool has_lent_model;      /* the loan covers this GPU model */
 };
+
+/* Returns the job's QoS at the candidate's site. */
+static inline const struct qos *candidate_qos(const struct candidate *candidate)
+{
+    return rules_qos_at(candidate->gpu_type->site->rules, candidate->qos_index);
+}
 
 /* A node that is passed over for a while. */
 struct node_exclusion {
@@ -53,11 +62,10 @@ struct resource_request {
     VEC(struct node_exclusion) exclusions; /* nodes that lack its directory or disk space */
     struct error *disk_space_error;        /* a node's last complaint about disk space, or NULL */
     size_t references;
-    const struct rules *rules;
-    const struct qos *qos; /* never NULL */
-    size_t qos_index;      /* MOST_QOS if it has no QoS */
-    char *obstacle;        /* why the cheapest unsuitable partition refuses it, or NULL */
+    struct resource_request *outline; /* see request_outline; NULL until it is needed */
+    char *obstacle; /* why the cheapest unsuitable partition refuses it, or NULL */
     VEC(struct candidate) candidates; /* see request_resolve */
+    uint64_t site_bits;               /* 1 << (number % 64) for the site of each candidate */
     uint64_t types_version;
     bool is_personal;           /* a loan covers only some users, so they may fare differently */
     bool fits_open_node;        /* an open node could hold it, as of `nodes_version` */
@@ -73,13 +81,18 @@ struct resource_request {
 struct request_table {
     struct resource_request *table;
     struct cluster *cluster;
-    const struct rules *rules;
     struct catalog catalog;
 };
 
 /* Finds or creates a request, which the caller must release. `reach` may be NULL. */
 struct resource_request *request_get(struct request_table *requests, const Resources *wanted,
                                      const Reach *reach);
+/*
+ * Works like request_get, for a job that is submitted now. If none of its sites has QoS or groups,
+ * it drops the --qos or --account, as Slurm does without accounting.
+ */
+struct resource_request *request_get_for_new_job(struct request_table *requests, Resources wanted,
+                                                 const Reach *reach);
 /* Returns the bytes that identify the request. They are stored in RestartIndexEntry. */
 blob request_key(const struct resource_request *request);
 /* Works like request_get, from such a key. Returns NULL if the key is damaged. */
@@ -89,8 +102,26 @@ void request_release(struct request_table *requests, struct resource_request *re
  * Brings `candidates` up to date. It does nothing unless the cluster's types_version has changed.
  */
 void request_resolve(struct request_table *requests, struct resource_request *request);
-/* Looks up the QoS of every request again, after the rules have changed. */
-void request_table_review(struct request_table *requests);
+/*
+ * Returns a request with only this one's sites, GPUs, partition, QoS and account, which lasts as
+ * long as this one does. A user's jobs have few outlines, however much else they differ in.
+ */
+struct resource_request *request_outline(struct request_table *requests,
+                                         struct resource_request *request);
+/* Returns the job's QoS at a site; see rules_qos_for. */
+const struct qos *request_qos(const struct resource_request *request, const struct site *site);
+/*
+ * Returns the site by whose rules a waiting job is shown: its user's own if it may run there, and
+ * else the first that it names. It is NULL for a request that has neither.
+ */
+const struct site *request_main_site(const struct request_table *requests,
+                                     const struct resource_request *request);
+/* Returns the first of the candidates at the site, or NULL. */
+const struct candidate *request_candidate_at(const struct resource_request *request,
+                                             const struct site *site);
+/* Returns the same request for one site only, which the caller must release. */
+struct resource_request *request_at_site(struct request_table *requests,
+                                         const struct resource_request *request, const char *site);
 /* Returns NULL if the type is not among the candidates. */
 const struct candidate *request_candidate(const struct resource_request *request,
                                           const struct gpu_type *gpu_type);
@@ -109,13 +140,12 @@ struct amount request_full(const struct resource_request *request, const struct 
  * Returns whether the partition takes the request, and if not names the rule in `error`. It sets
  * `limit_s` to the time limit that the job would have there.
  */
-bool request_suits(const struct resource_request *request, const struct partition *partition,
-                   uint32_t *limit_s, struct error *error);
+bool request_suits(const struct resource_request *request, const struct site *site,
+                   const struct partition *partition, uint32_t *limit_s, struct error *error);
 /*
  * Whether the request's -p allows this partition. `model` is that of the GPUs in question, or NULL.
  */
-bool request_allows_partition(const struct request_table *requests,
-                              const struct resource_request *request,
+bool request_allows_partition(const struct resource_request *request, const struct site *site,
                               const struct partition *partition, const char *model);
 bool request_allows_site(const struct resource_request *request, const struct site *site);
 /* Whether the request's --nodelist names this node. It is false if there is no such list. */

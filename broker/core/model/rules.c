@@ -1,5 +1,6 @@
 #include "broker/core/model/rules.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/lists.h"
@@ -77,6 +78,29 @@ const struct qos *rules_qos(const struct rules *rules, const char *name)
     return NULL;
 }
 
+const struct qos *rules_qos_at(const struct rules *rules, size_t index)
+{
+    static const struct qos none = {"", ""};
+
+    return index < rules->qos.len ? &rules->qos.items[index] : &none;
+}
+
+const struct qos *rules_qos_for(const struct rules *rules, const char *name)
+{
+    const char *meaning = *name ? rules_alias(rules, ALIAS_QOS, name) : NULL;
+    const struct qos *qos = *name ? rules_qos(rules, meaning ? meaning : name) : NULL;
+
+    qos = qos ? qos : rules_qos(rules, rules->default_qos);
+    return qos ? qos : rules_qos_at(rules, MOST_QOS);
+}
+
+uint32_t qos_most_running(const struct qos *qos)
+{
+    uint32_t running = qos->max_running_per_user, submitted = qos->max_submitted_per_user;
+
+    return running && submitted ? MIN(running, submitted) : MAX(running, submitted);
+}
+
 const struct user_group *rules_group(const struct rules *rules, const char *name)
 {
     VEC_EACH (group, rules->groups)
@@ -105,30 +129,59 @@ uint64_t rules_partitions_of(const struct rules *rules, const char *node, const 
 }
 
 /* A user with a group's name counts as a member, since both would have the same account anyway. */
-static bool is_member(const struct user_group *group, const char *user)
+bool group_has_member(const struct user_group *group, const char *user)
 {
     return strcasecmp(group->name, user) == 0 || list_has(group->members, user);
 }
 
-bool rules_list_admits(const struct rules *rules, const char *list, const char *user)
+bool groups_list_admits(const user_groups *groups, const char *list, const char *user)
 {
-    VEC_EACH (group, rules->groups)
-        if (list_has(list, group->name) && is_member(group, user))
+    VEC_EACH (group, *groups)
+        if (group_has_member(group, user) && list_has(list, group->name))
             return true;
     return list_has(list, user);
 }
 
+static bool has_plain_name(const char *full_name, const char *name)
+{
+    size_t length = strcspn(full_name, "@");
+
+    return strncasecmp(full_name, name, length) == 0 && !name[length];
+}
+
+const char *groups_named_account(const user_groups *groups, const char *user, const char *name)
+{
+    VEC_EACH (group, *groups)
+        if (strcasecmp(group->name, name) == 0 && group_has_member(group, user))
+            return group->name;
+    if (strcasecmp(name, user) == 0)
+        return user;
+    VEC_EACH (group, *groups)
+        if (has_plain_name(group->name, name) && group_has_member(group, user))
+            return group->name;
+    return has_plain_name(user, name) ? user : NULL;
+}
+
+const char *groups_account(const user_groups *groups, const char *user, const char *named)
+{
+    const char *chosen = *named ? groups_named_account(groups, user, named) : NULL;
+
+    if (chosen)
+        return chosen;
+    VEC_EACH (group, *groups)
+        if (group_has_member(group, user))
+            return group->name;
+    return user;
+}
+
+bool rules_list_admits(const struct rules *rules, const char *list, const char *user)
+{
+    return groups_list_admits(&rules->groups, list, user);
+}
+
 const char *rules_account(const struct rules *rules, const char *user, const char *named)
 {
-    const struct user_group *chosen = rules_group(rules, named);
-
-    if (chosen && is_member(chosen, user))
-        return chosen->name;
-    if (strcasecmp(named, user) != 0)
-        VEC_EACH (group, rules->groups)
-            if (is_member(group, user))
-                return group->name;
-    return user;
+    return groups_account(&rules->groups, user, named);
 }
 
 uint32_t rules_share(const struct rules *rules, const char *user)

@@ -46,6 +46,8 @@ struct user_group {
     const char *name, *members;
 };
 
+typedef VEC(struct user_group) user_groups;
+
 struct user_rule {
     const char *name;
     uint32_t share;
@@ -89,7 +91,7 @@ struct rules {
     size_t speed_count;
     VEC(struct partition) partitions;
     VEC(struct qos) qos;
-    VEC(struct user_group) groups;
+    user_groups groups;
     VEC(struct user_rule) users;
     VEC(struct alias) aliases;
 };
@@ -105,12 +107,28 @@ bool rules_knows_speed(const struct rules *rules, const char *model);
 const struct partition *rules_partition(const struct rules *rules, const char *name);
 const struct qos *rules_qos(const struct rules *rules, const char *name);
 const struct user_group *rules_group(const struct rules *rules, const char *name);
+/*
+ * Returns the QoS of a job that has this --qos, which may be an alias. For a name that is empty or
+ * unknown it is the default one, or else one without a name or any limit.
+ */
+const struct qos *rules_qos_for(const struct rules *rules, const char *name);
+/* Returns the QoS with this index, or the one without a name if the index is MOST_QOS. */
+const struct qos *rules_qos_at(const struct rules *rules, size_t index);
+/* Returns how many jobs a user may run in the QoS, since running jobs count as submitted too. */
+uint32_t qos_most_running(const struct qos *qos);
 /* Returns the meaning of the alias, or NULL. */
 const char *rules_alias(const struct rules *rules, enum alias_kind kind, const char *name);
 /* Returns a bit for each partition that has this GPU. A NULL model stands for the node's cores. */
 uint64_t rules_partitions_of(const struct rules *rules, const char *node, const char *model);
+/* These read the lists of members, so the scheduler goes through membership.h instead. */
+bool group_has_member(const struct user_group *group, const char *user);
 /* Whether a list of users and groups includes this user. */
-bool rules_list_admits(const struct rules *rules, const char *list, const char *user);
+bool groups_list_admits(const user_groups *groups, const char *list, const char *user);
+/* Returns the account if the user may use it, or else NULL. `name` may leave out its site. */
+const char *groups_named_account(const user_groups *groups, const char *user, const char *name);
 /* Returns the named account if the user may use it, or else their first group's, or their own. */
+const char *groups_account(const user_groups *groups, const char *user, const char *named);
+/* These do the same with all the groups of the rules. */
+bool rules_list_admits(const struct rules *rules, const char *list, const char *user);
 const char *rules_account(const struct rules *rules, const char *user, const char *named);
 uint32_t rules_share(const struct rules *rules, const char *user);

@@ -31,6 +31,12 @@ enum stop_cause {
     STOP_REQUEUE  /* the job runs again on request, however this attempt ends */
 };
 
+/* A QoS together with its site, since sites can share one struct rules. */
+struct site_qos {
+    const struct site *site;
+    const struct qos *qos;
+};
+
 struct run {
     struct job *job;
     struct node *node; /* the node that runs the command, which is that of the first allocation */
@@ -40,6 +46,7 @@ struct run {
     enum stop_cause stop_cause; /* STOP_NONE unless the state is RUN_STOPPING */
     struct arena arena;         /* owns `record` and `allocations` */
     JobRecord *record;
+    struct site_qos counted_in; /* the QoS that its site's present rules give it */
 
     int64_t limit_us;         /* when its time limit runs out, or NEVER_US */
     int64_t expected_end_us;  /* `limit_us`, or an earlier time that backfill has predicted */

@@ -19,7 +19,8 @@ struct site *sites_get(struct sites *sites, const char *name)
     if (site)
         return site;
     site = xcalloc(1, sizeof(*site));
-    site->rules = sites->shared_rules ? sites->shared_rules : &rules_none;
+    site->number = (uint32_t)sites->all.len;
+    site->rules = &rules_none;
     snprintf(site->name, sizeof(site->name), "%s", name);
     VEC_PUSH(sites->all, site);
     return site;
@@ -31,6 +32,26 @@ const struct loan *site_loan(const struct site *lender, const struct site *borro
         if (loan->borrower == borrower)
             return loan;
     return NULL;
+}
+
+struct rule_kinds sites_rule_kinds(const struct sites *sites, char *const *names, size_t count)
+{
+    struct rule_kinds kinds = {0};
+
+    for (size_t i = 0; i < (count ? count : sites->all.len); i++) {
+        const struct site *site = count ? sites_find(sites, names[i]) : sites->all.items[i];
+        const struct rules *rules = site ? site->rules : &rules_none;
+
+        kinds.has_partitions |= rules->partitions.len > 0;
+        kinds.has_qos |= rules->qos.len > 0;
+        kinds.has_groups |= rules->groups.len > 0;
+    }
+    return kinds;
+}
+
+const char *sites_at(const struct sites *sites, const struct site *site, struct arena *arena)
+{
+    return sites->all.len > 1 ? arena_printf(arena, " at site %s", site->name) : "";
 }
 
 void sites_free(struct sites *sites)

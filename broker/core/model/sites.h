@@ -1,11 +1,12 @@
 /*
  * Sites, and what they lend each other. A job may run at its user's own site, and needs a loan to
- * run at any other.
+ * run at any other. Wherever it runs, it is under the rules of that site alone.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "broker/core/model/amount.h"
 #include "broker/core/model/rules.h"
 #include "proto/model/loan.h"
 
@@ -17,10 +18,14 @@ struct loan {
 
 struct site {
     char name[NAME_MAX_BYTES + 1];
-    const struct rules *rules; /* those that hold on its nodes; never NULL */
-    VEC(struct loan) loans;    /* what it lends */
-    struct arena arena;        /* owns the loans' terms */
-    uint64_t waiting;          /* how many jobs of its own users are waiting */
+    const struct rules *rules;                       /* those that hold on its nodes; never NULL */
+    uint64_t rules_version;                          /* changes with `rules` */
+    uint32_t number;                                 /* its index in sites->all */
+    bool has_levels;                                 /* some QoS of its rules has a level above 0 */
+    struct amount partition_totals[MOST_PARTITIONS]; /* the GPUs and cores of each partition */
+    VEC(struct loan) loans;                          /* what it lends */
+    struct arena arena;                              /* owns the loans' terms */
+    uint64_t waiting;     /* how many jobs of its own users are waiting */
     bool has_own_waiting; /* it lends, and its own users had jobs waiting when this pass began */
     /* Its workers last measured these on their connections to the broker. They are 0 if unknown. */
     int64_t round_trip_us, bytes_per_s;
@@ -28,8 +33,11 @@ struct site {
 
 struct sites {
     VEC(struct site *) all;
-    const struct rules *shared_rules; /* every site has these, until one is given its own */
-    int64_t loans_reviewed_us;        /* when the openings were last worked out */
+    int64_t loans_reviewed_us; /* when the openings were last worked out */
+};
+
+struct rule_kinds {
+    bool has_partitions, has_qos, has_groups;
 };
 
 /* Returns NULL if there is no site of that name. */
@@ -38,4 +46,8 @@ struct site *sites_find(const struct sites *sites, const char *name);
 struct site *sites_get(struct sites *sites, const char *name);
 /* Returns NULL if the lender does not trust the borrower. */
 const struct loan *site_loan(const struct site *lender, const struct site *borrower);
+/* Returns what the rules of at least one of these sites have. No names stand for all sites. */
+struct rule_kinds sites_rule_kinds(const struct sites *sites, char *const *names, size_t count);
+/* Returns " at site NAME", to say whose rule is meant, or "" if the grid has no other site. */
+const char *sites_at(const struct sites *sites, const struct site *site, struct arena *arena);
 void sites_free(struct sites *sites);

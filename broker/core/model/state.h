@@ -27,13 +27,15 @@ struct queue {
     VEC(struct user *) stale, unsaved; /* the users who have these flags set */
     VEC(struct request_class *) skipped_classes;
     VEC(struct subqueue *) skipped_subqueues;
-    uint64_t waiting, running; /* the numbers of jobs in PHASE_WAITING and PHASE_RUNNING */
+    VEC(struct user *) deferred_users; /* those with a subqueue that queue_defer has moved */
+    uint64_t waiting, running;         /* the numbers of jobs in PHASE_WAITING and PHASE_RUNNING */
 };
 
 /* An operator's reservation of nodes or GPUs. */
 struct reservation {
     struct arena arena; /* owns `terms` */
     Reservation *terms;
+    const struct site *site; /* that of its nodes, whose rules define its groups; or NULL */
 };
 
 struct billing_account {
@@ -62,7 +64,7 @@ struct faster_gpu_wait {
 };
 
 struct core {
-    const struct rules *rules;
+    const struct rules *rules; /* the grid's; each site has its own */
     struct catalog catalog;
     struct cluster cluster;
     struct request_table requests;

@@ -57,11 +57,15 @@ static int64_t deadline_key(struct queue *queue, const struct job *job)
     return job->deadline_us ? job->deadline_us : NEVER_US;
 }
 
-/* All jobs age at one rate, so a QoS level amounts to a head start, and the key never changes. */
+/* A job's key is for its first turn, which is at the sites where its level is highest. */
 static int64_t priority_key(struct queue *queue, const struct job *job)
 {
-    return job->submission->submitted_us -
-           (int64_t)job->request->qos->priority * queue->rules->ageing_s * SECOND_US;
+    uint32_t level = 0;
+
+    VEC_EACH (site, queue->core->cluster.sites.all)
+        if ((*site)->has_levels && request_allows_site(job->request, *site))
+            level = MAX(level, request_qos(job->request, *site)->priority);
+    return policy_level_key(queue->rules, job->submission->submitted_us, level);
 }
 
 static void sort_by_round(const struct queue *queue, const struct job *job,
@@ -105,7 +109,8 @@ static const struct policy policies[] = {
     {"fcfs", "time of submission, earliest first", NULL, sort_by_key},
     {"sjf", "expected run time, shortest first", run_time_key, sort_by_key},
     {"edf", "deadline, earliest first", deadline_key, sort_by_key},
-    {"priority", "QoS level, which rises as a job waits", priority_key, sort_by_key},
+    {"priority", "QoS level, which rises as a job waits", priority_key, sort_by_key,
+     .uses_levels = true},
     {"round-robin", "taking one job from each user in turn", NULL, sort_by_round},
     {"fair-share", "each user's recent usage relative to their share, least first", NULL,
      sort_by_usage, false, true},

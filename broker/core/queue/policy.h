@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "broker/core/queue/queue.h"
 
 struct policy {
@@ -21,7 +22,15 @@ struct policy {
                          struct sort_key *sort_key);
     bool is_ordinal;    /* patience applies, and --nice acts by changing ordinals */
     bool follows_usage; /* the order changes with time, so it is worked out again every minute */
+    bool uses_levels;   /* the order follows QoS levels, which differ by site; see struct levels */
 };
+
+/* All jobs age at one rate, so a QoS level amounts to a head start, and the key never changes. */
+static inline int64_t policy_level_key(const struct rules *rules, int64_t submitted_us,
+                                       uint32_t level)
+{
+    return submitted_us - (int64_t)level * rules->ageing_s * SECOND_US;
+}
 
 /* Ignores case, and returns NULL if no policy has that name. */
 const struct policy *policy_named(const char *name);

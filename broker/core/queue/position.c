@@ -75,6 +75,56 @@ struct sort_key queue_sort_key(const struct queue *queue, const struct job *job)
     return sort_key;
 }
 
+struct turn queue_turn(const struct queue *queue, const struct job *job)
+{
+    return (struct turn){queue_sort_key(queue, job), job->submission->submitted_us};
+}
+
+struct sort_key queue_sort_key_at(const struct queue *queue, struct turn turn, uint32_t level)
+{
+    int64_t *rank = &turn.sort_key.numbers[SORT_RANK];
+
+    if (queue->rules->policy->uses_levels)
+        *rank = MAX(*rank, policy_level_key(queue->rules, turn.submitted_us, level));
+    return turn.sort_key;
+}
+
+/* Returns the sort key that follows that of the queue's first subqueue, or NULL. */
+static const struct sort_key *second_sort_key(const struct subqueue *first)
+{
+    const struct subqueue *subqueue =
+        TREE_ITEM(tree_next(&first->in_class), struct subqueue, in_class);
+    const struct request_class *class =
+        TREE_ITEM(tree_next(&first->class->in_queue), struct request_class, in_queue);
+
+    if (subqueue && (!class || sort_key_compare(&subqueue->sort_key, &class->sort_key) < 0))
+        return &subqueue->sort_key;
+    return class ? &class->sort_key : NULL;
+}
+
+struct levels queue_levels_due(const struct queue *queue, const struct job *job)
+{
+    struct levels due = {0, job->subqueue->below_level};
+    const struct sort_key *second =
+        queue->rules->policy->uses_levels && job->request->reach->n_sites != 1
+            ? second_sort_key(job->subqueue)
+            : NULL;
+
+    if (!second)
+        return due;
+
+    struct turn turn = queue_turn(queue, job);
+
+    VEC_EACH (candidate, job->request->candidates) {
+        uint32_t level = candidate_qos(candidate)->priority;
+        struct sort_key there = queue_sort_key_at(queue, turn, level);
+
+        if (levels_include(due, level) && sort_key_compare(&there, second) > 0)
+            due.least = level + 1;
+    }
+    return due;
+}
+
 /* Counts the subqueue's jobs that come before one of the same user, or all if `job` is NULL. */
 static uint32_t count_before(const struct subqueue *subqueue, const struct job *job)
 {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "broker/core/model/membership.h"
 #include "broker/core/queue/fair_share.h"
 #include "broker/core/queue/policy.h"
 #include "broker/core/queue/subqueues.h"
@@ -110,7 +111,11 @@ static void subqueue_reindex(struct queue *queue, struct subqueue *subqueue)
 {
     tree_remove(&subqueue->class->subqueues, &subqueue->in_class);
     if (!subqueue->skipped) {
-        subqueue->sort_key = queue_sort_key(queue, subqueue_head(subqueue));
+        struct turn turn = queue_turn(queue, subqueue_head(subqueue));
+
+        subqueue->sort_key = subqueue->below_level
+                                 ? queue_sort_key_at(queue, turn, subqueue->below_level - 1)
+                                 : turn.sort_key;
         tree_insert(&subqueue->class->subqueues, &subqueue->in_class, subqueues_by_sort_key);
     }
     class_reindex(queue, subqueue->class);
@@ -371,6 +376,14 @@ void queue_skip_subqueue(struct queue *queue, const struct job *job)
     VEC_PUSH(queue->skipped_subqueues, job->subqueue);
 }
 
+void queue_defer(struct queue *queue, const struct job *job, uint32_t level)
+{
+    job->subqueue->below_level = level;
+    subqueue_reindex(queue, job->subqueue);
+    /* The user is noted and not the subqueue, which is freed if all its jobs start. */
+    VEC_PUSH(queue->deferred_users, job->submission->user);
+}
+
 bool queue_is_skipped(const struct job *job)
 {
     return job->subqueue->skipped || job->subqueue->class->skipped;
@@ -378,6 +391,15 @@ bool queue_is_skipped(const struct job *job)
 
 void queue_rewind(struct queue *queue)
 {
+    VEC_EACH (user, queue->deferred_users) {
+        VEC_EACH (subqueue, (*user)->subqueues) {
+            if (!(*subqueue)->below_level)
+                continue;
+            (*subqueue)->below_level = 0;
+            subqueue_reindex(queue, *subqueue);
+        }
+    }
+    queue->deferred_users.len = 0;
     VEC_EACH (subqueue, queue->skipped_subqueues) {
         (*subqueue)->skipped = false;
         subqueue_reindex(queue, *subqueue);
@@ -399,16 +421,20 @@ void queue_free(struct queue *queue)
         VEC_FREE(user->subqueues);
         VEC_FREE(user->exclusions);
         VEC_FREE(user->services);
+        VEC_FREE(user->qos_counts);
+        VEC_FREE(user->pending);
+        user_free_memberships(user);
         free(user);
     }
     VEC_FREE(queue->stale);
     VEC_FREE(queue->unsaved);
+    VEC_FREE(queue->deferred_users);
     VEC_FREE(queue->skipped_classes);
     VEC_FREE(queue->skipped_subqueues);
 }
 
-struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
-                                            struct resource_request *request, int64_t now_us)
+struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
+                                    struct resource_request *request, int64_t now_us)
 {
     /* The job comes after every real one, and after every time stamp given out in this instant. */
     struct submission submission = {.user = queue_user(queue, user_id),
@@ -422,8 +448,8 @@ struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_i
     user->last_tag = last_tag;
     tree_insert(&user->waiting, &job.in_user, user_jobs_in_order);
 
-    struct sort_key sort_key = queue_sort_key(queue, &job);
+    struct turn turn = queue_turn(queue, &job);
 
     tree_remove(&user->waiting, &job.in_user);
-    return sort_key;
+    return turn;
 }

@@ -13,6 +13,12 @@
 #include "broker/core/model/sort_key.h"
 #include "broker/core/model/state.h"
 
+/* A job's place in the queue, from which its turn at each QoS level follows. */
+struct turn {
+    struct sort_key sort_key; /* of its first turn */
+    int64_t submitted_us;
+};
+
 /* Changing the queue (queue.c) */
 
 /* All jobs must have left the queue. */
@@ -46,11 +52,16 @@ struct job *queue_first(struct queue *queue, int64_t now_us);
 /* These skip all jobs with this one's request, or only its user's, until queue_rewind. */
 void queue_skip_class(struct queue *queue, const struct job *job);
 void queue_skip_subqueue(struct queue *queue, const struct job *job);
+/*
+ * Ends the job's turn for the QoS levels from `level` up. Its subqueue moves back to its turn for
+ * the level below that, until queue_rewind.
+ */
+void queue_defer(struct queue *queue, const struct job *job, uint32_t level);
 bool queue_is_skipped(const struct job *job);
 void queue_rewind(struct queue *queue);
-/* Returns the sort key that a job would have if the user submitted it now, without adding it. */
-struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_id,
-                                            struct resource_request *request, int64_t now_us);
+/* Returns the turn that a job would have if the user submitted it now, without adding it. */
+struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
+                                    struct resource_request *request, int64_t now_us);
 
 /* Where a job stands (position.c). Call queue_refresh before comparing different users' jobs. */
 
@@ -60,6 +71,14 @@ struct sort_key queue_sort_key_if_submitted(struct queue *queue, uint32_t user_i
  */
 uint32_t queue_ordinal(const struct job *job);
 struct sort_key queue_sort_key(const struct queue *queue, const struct job *job);
+struct turn queue_turn(const struct queue *queue, const struct job *job);
+/* Returns the sort key of the job's turn on the nodes of a site where it has this QoS level. */
+struct sort_key queue_sort_key_at(const struct queue *queue, struct turn turn, uint32_t level);
+/*
+ * Returns the levels whose turns come before any other job's, for the job that queue_first gave.
+ * Its request must be resolved. If `least` is not 0, the job has a later turn.
+ */
+struct levels queue_levels_due(const struct queue *queue, const struct job *job);
 /* Whether the job has been its user's first for longer than the patience, and so goes ahead. */
 bool queue_is_overdue(const struct job *job);
 /* Returns the sum of request_weight over the user's waiting jobs, up to and including this one. */

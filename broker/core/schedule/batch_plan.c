@@ -6,8 +6,8 @@
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/forecast.h"
 #include "broker/core/fit/job_query.h"
-#include "broker/core/fit/lending.h"
 #include "broker/core/fit/locality.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
 #include "proto/model/cost.h"
@@ -42,11 +42,13 @@ struct plan_builder {
 struct task_traits task_traits_of(const struct job *job)
 {
     const Resources *wanted = job->request->wanted;
+    unsigned qos_hash = 0;
 
-    return (struct task_traits){
-        job->submission->id, wanted->mem_mib,    job->key,     job->request->qos_index,
-        job->priority,       job->nice,          wanted->gpus, wanted->cpus,
-        wanted->all_mem,     wanted->preemptible};
+    if (*wanted->qos)
+        HASH_VALUE(wanted->qos, (unsigned)strlen(wanted->qos), qos_hash);
+    return (struct task_traits){job->submission->id, wanted->mem_mib,    job->key,     qos_hash,
+                                job->priority,       job->nice,          wanted->gpus, wanted->cpus,
+                                wanted->all_mem,     wanted->preemptible};
 }
 
 static void gather_tasks(struct plan_builder *builder, const struct job *leader)
@@ -97,7 +99,7 @@ static bool gather_gpu_types(struct plan_builder *builder)
         VEC_EACH (candidate, task->query.request->candidates) {
             if (!tree_size(&candidate->gpu_type->open) ||
                 uses_gpu_type(builder, candidate->gpu_type) ||
-                lending_denies_candidate(&task->query, candidate))
+                node_filter_denies_all(&task->query, candidate))
                 continue;
             if ((groups += tree_size(&candidate->gpu_type->open)) > PLAN_MOST_SLOTS)
                 return false;
@@ -165,20 +167,32 @@ static void gather_slots(struct plan_builder *builder, const struct fit_query *q
     VEC_FREE(ends);
 }
 
+static bool qos_allows_all_slots(const struct plan_builder *builder,
+                                 const struct candidate *candidate)
+{
+    const struct qos *qos = candidate_qos(candidate);
+    size_t slots = 0;
+
+    VEC_EACH (slot, builder->slots)
+        slots += slot->gpu_type->site == candidate->gpu_type->site;
+    return (!qos_most_running(qos) || qos_most_running(qos) >= slots) &&
+           (!qos->max_gpus_per_user ||
+            qos->max_gpus_per_user >= slots * builder->plan->traits.gpus);
+}
+
 /*
  * Whether a plan can pay off. If a throttle or a QoS lets fewer tasks run than there are slots, it
  * is better to give each task the best GPU that is free.
  */
 static bool can_use_all_slots(const struct plan_builder *builder, const struct job *leader)
 {
-    const struct qos *qos = leader->request->qos;
     size_t slots = builder->slots.len;
 
+    for (size_t i = 0; i < builder->gpu_type_count; i++)
+        if (!qos_allows_all_slots(builder, builder->gpu_types[i].candidate))
+            return false;
     return slots > 1 && slots <= PLAN_MOST_SLOTS &&
-           (!leader->submission->throttle || leader->submission->throttle >= slots) &&
-           (!qos->max_running_per_user || qos->max_running_per_user >= slots) &&
-           (!qos->max_gpus_per_user ||
-            qos->max_gpus_per_user >= slots * leader->request->wanted->gpus);
+           (!leader->submission->throttle || leader->submission->throttle >= slots);
 }
 
 static bool is_over_limit(const struct fit_query *query, const struct candidate *candidate)
@@ -204,7 +218,7 @@ static bool fill_row(const struct plan_builder *builder, const struct fit_query 
     for (size_t i = 0; i < builder->slots.len; i++) {
         if (!i || slots[i].gpu_type != slots[i - 1].gpu_type) {
             candidate = request_candidate(query->request, slots[i].gpu_type);
-            candidate = candidate && !lending_denies_candidate(query, candidate) &&
+            candidate = candidate && !node_filter_denies_all(query, candidate) &&
                                 !(can_finish && is_over_limit(query, candidate))
                             ? candidate
                             : NULL;

@@ -28,7 +28,7 @@ struct slot {
 struct task_traits {
     uint64_t submission_id, mem_mib;
     int64_t key;
-    size_t qos_index;
+    uint64_t qos_hash; /* of the name, which gives the tasks the same QoS at each site */
     int32_t priority, nice;
     uint32_t gpus, cpus, all_mem, preemptible;
 };

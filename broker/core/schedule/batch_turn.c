@@ -1,6 +1,5 @@
 #include "broker/core/schedule/batch_turn.h"
 
-#include "broker/core/fit/limits.h"
 #include "broker/core/queue/queue.h"
 #include "broker/core/schedule/batch_plans.h"
 
@@ -21,7 +20,7 @@ static bool can_start(struct pass *pass, const struct plan *plan, struct planned
     planned->query = pass_query(pass, planned->task);
     planned->query.only_group =
         node_group(cluster_node(&pass->core->cluster, slot->node_id), slot->gpu_type);
-    if (!planned->query.only_group || limits_binding(&planned->query) ||
+    if (!planned->query.only_group || planned->query.limit ||
         !placement_has_room(&pass->admitted, &planned->query))
         return false;
     pass_make_holds(pass);

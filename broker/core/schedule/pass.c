@@ -3,7 +3,8 @@
 #include "broker/core/fit/backfill.h"
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/job_query.h"
-#include "broker/core/fit/lending.h"
+#include "broker/core/fit/limits.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/queue/queue.h"
 
@@ -12,10 +13,18 @@ struct fit_query pass_query(const struct pass *pass, struct job *job)
     struct fit_query query = fit_query_for_job(pass->core, job, pass->now_us);
 
     query.round = pass->round;
+    query.levels = pass->levels;
     if (query.headroom == HEADROOM_ALL_GPUS)
         VEC_EACH (candidate, query.request->candidates)
             gpu_type_index_spare_cpus(candidate->gpu_type);
     return query;
+}
+
+struct fit_query pass_begin_turn(struct pass *pass, struct job *job)
+{
+    request_resolve(&pass->core->requests, job->request);
+    pass->levels = queue_levels_due(&pass->core->queue, job);
+    return pass_query(pass, job);
 }
 
 void pass_start_admitted(struct pass *pass)
@@ -33,9 +42,11 @@ void pass_start_admitted(struct pass *pass)
         gpu_group_take(entry->allocation.group,
                        amount_minus((struct amount){0}, entry->allocation.amount));
         allocation_choose_devices(&entry->allocation, &pass->core->effects_arena);
+        limits_count_running(entry->job, entry->counted_in, -1);
         job_start(pass->core, entry->job, &entry->query, &entry->allocation);
     }
     admitted->count = admitted->repacks = 0;
+    pass->admitted_sites = 0;
 }
 
 static void claim(struct pass *pass, struct gpu_type *gpu_type, const struct fit_query *query)
@@ -59,7 +70,7 @@ void pass_make_holds(struct pass *pass)
             }
         } else if (fit_ever(query, true)) {
             VEC_EACH (candidate, query->request->candidates)
-                if (!lending_denies_candidate(query, candidate))
+                if (!node_filter_denies_all(query, candidate))
                     claim(pass, candidate->gpu_type, query);
         }
     }
@@ -94,10 +105,29 @@ static bool has_capped_loan(const struct fit_query *query)
     return false;
 }
 
+/*
+ * Counts the job against its user's limits at the site where it has been put. If any of its sites
+ * has such a limit, the job must stay at that one, or the counts of later jobs would be wrong.
+ */
+static void count_admitted(struct admitted_job *entry)
+{
+    const struct resource_request *request = entry->query.request;
+
+    entry->counted_in =
+        candidate_site_qos(request_candidate(request, entry->allocation.group->gpu_type));
+    limits_count_running(entry->job, entry->counted_in, 1);
+    VEC_EACH (candidate, request->candidates)
+        if (qos_most_running(candidate_qos(candidate)) ||
+            candidate_qos(candidate)->max_gpus_per_user)
+            entry->query.only_site = entry->counted_in.site;
+}
+
 bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query)
 {
     if (!placement_admit(&pass->admitted, job, query))
         return false;
+    count_admitted(&pass->admitted.jobs[pass->admitted.count - 1]);
+    pass->admitted_sites |= job->request->site_bits;
     queue_note_start(&pass->core->queue, job, pass->now_us);
     job->request->last_start_us = pass->now_us;
     pass->has_lent |= pass->round == ROUND_SECOND;

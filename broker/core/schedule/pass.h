@@ -10,7 +10,10 @@ struct pass {
     int64_t next_us; /* the next pass is due by then, as when a node exclusion runs out */
     enum round round;
     uint64_t round_number; /* unique to each round; within a round, room only shrinks */
+    struct levels
+        levels; /* the QoS levels whose turn it is, for the job that is being considered */
     struct admitted_jobs admitted;
+    uint64_t admitted_sites; /* the `site_bits` of all the admitted jobs */
     /*
      * Jobs that did not fit. Their holds are made only if a later job could start, which is rare.
      */
@@ -19,11 +22,14 @@ struct pass {
     VEC(struct gpu_type *) claimed; /* each has a hold already, and gets no second one */
     struct job *shortest;           /* the shortest job that predictive backfill could start */
     int64_t shortest_us;
+    struct levels shortest_levels;
     bool has_lent; /* the second round started a job, which may have had a hold in the first */
 };
 
-/* Builds the job's query for the present round. */
+/* Builds the job's query for the present round and levels. */
 struct fit_query pass_query(const struct pass *pass, struct job *job);
+/* Begins the turn of the job that queue_first gave, and builds its query. */
+struct fit_query pass_begin_turn(struct pass *pass, struct job *job);
 /* Admits the job if it fits beside those admitted so far. Its node is not final yet. */
 bool pass_admit(struct pass *pass, struct job *job, const struct fit_query *query);
 /* Gives the admitted jobs their final places, and starts them. */

@@ -14,6 +14,7 @@ struct admitted_job {
     struct job *job;
     struct fit_query query;
     struct allocation allocation;
+    struct site_qos counted_in; /* the QoS that counts it until it has a run */
 };
 
 struct admitted_jobs {

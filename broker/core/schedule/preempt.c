@@ -6,9 +6,11 @@
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/headroom.h"
 #include "broker/core/fit/limits.h"
+#include "broker/core/fit/node_filter.h"
 #include "broker/core/fit/reservations.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/model/job_index.h"
+#include "broker/core/model/membership.h"
 
 /* This bounds the work of one pass. */
 enum {
@@ -35,8 +37,8 @@ static int cheapest_first(const void *a, const void *b)
 
     if (run_is_borrowed(x) != run_is_borrowed(y))
         return run_is_borrowed(x) ? -1 : 1;
-    if (x->job->request->qos->priority != y->job->request->qos->priority)
-        return COMPARE(x->job->request->qos->priority, y->job->request->qos->priority);
+    if (x->counted_in.qos->priority != y->counted_in.qos->priority)
+        return COMPARE(x->counted_in.qos->priority, y->counted_in.qos->priority);
     return x->record->started_us != y->record->started_us
                ? COMPARE(y->record->started_us, x->record->started_us)
                : COMPARE(y->job->id, x->job->id);
@@ -48,8 +50,8 @@ static bool runs_on_reservation(const struct fit_query *query, const struct gpu_
 {
     VEC_EACH (reserved, group->node->reservations)
         if (reservation_excludes(reserved->reservation, query, group, query->now_us) &&
-            rules_list_admits(query->rules, reserved->reservation->users,
-                              run->job->submission->user->name))
+            user_is_listed(run->job->submission->user, group->node->site,
+                           reserved->reservation->users))
             return true;
     return false;
 }
@@ -70,6 +72,7 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
                            const struct gpu_group *group, victims *out)
 {
     struct amount room = gpu_group_free(group), growth = {0};
+    uint32_t level = candidate_qos(request_candidate(query->request, group->gpu_type))->priority;
     const struct allocation *allocation;
 
     out->len = 0;
@@ -80,10 +83,10 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
         const struct run *run = allocation->run;
         const struct resource_request *theirs = run->job->request;
         /* A job known only from its node after a restore is spared, since it cannot run again. */
-        bool is_candidate =
-            run->state == RUN_RUNNING && run->job->max_attempts && theirs->wanted->preemptible &&
-            (run_is_borrowed(run) || theirs->qos->priority < query->request->qos->priority) &&
-            !runs_on_reservation(query, group, run);
+        bool is_candidate = run->state == RUN_RUNNING && run->job->max_attempts &&
+                            theirs->wanted->preemptible &&
+                            (run_is_borrowed(run) || run->counted_in.qos->priority < level) &&
+                            !runs_on_reservation(query, group, run);
 
         if (is_candidate)
             VEC_PUSH(*out, allocation);
@@ -110,6 +113,25 @@ static bool choose_victims(const struct core *core, const struct fit_query *quer
     return true;
 }
 
+/* Also counts the user's jobs in this QoS for which others are already being stopped. */
+static bool would_pass_limit(const struct core *core, const struct fit_query *query,
+                             struct site_qos where)
+{
+    struct qos_usage promised = {0};
+
+    VEC_EACH (each, core->preemptors) {
+        const struct job *job = core_job(core, each->job_id);
+
+        if (job && job->phase == PHASE_WAITING && job->submission->user == query->user &&
+            cluster_node(&core->cluster, each->node_id)->site == where.site &&
+            request_qos(job->request, where.site) == where.qos) {
+            promised.running++;
+            promised.gpus += job->request->wanted->gpus;
+        }
+    }
+    return limits_passed(query, where, promised) != LIMIT_NONE;
+}
+
 static bool make_room(struct core *core, const struct job *job, const struct fit_query *query)
 {
     const struct gpu_group *best = NULL;
@@ -117,7 +139,8 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
     victims chosen = {0};
 
     VEC_EACH (candidate, query->request->candidates) {
-        if (candidate->is_remote)
+        if (candidate->is_remote || node_filter_denies_all(query, candidate) ||
+            would_pass_limit(core, query, candidate_site_qos(candidate)))
             continue;
         TREE_EACH (group, &candidate->gpu_type->open, struct gpu_group, in_open) {
             /*
@@ -138,12 +161,13 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
 
         VEC_EACH (victim, chosen)
             job_stop(core, (*victim)->run->job, STOP_PREEMPT, user,
-                     arena_printf(&core->effects_arena, "preempted by job %" PRIu64 " of %s, %s",
-                                  job->id, user,
-                                  run_is_borrowed((*victim)->run)
-                                      ? "whose site owns the node"
-                                      : arena_printf(&core->effects_arena, "in QoS %s",
-                                                     query->request->qos->name)));
+                     arena_printf(
+                         &core->effects_arena, "preempted by job %" PRIu64 " of %s, %s", job->id,
+                         user,
+                         run_is_borrowed((*victim)->run)
+                             ? "whose site owns the node"
+                             : arena_printf(&core->effects_arena, "in QoS %s",
+                                            request_qos(query->request, best->node->site)->name)));
         VEC_PUSH(core->preemptors,
                  (struct preemptor){job->id, best->node->id, request_least(query->request, best)});
     }
@@ -151,31 +175,21 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
     return best != NULL;
 }
 
-/* Counts the jobs of this user and QoS for which others are already being stopped. */
-static struct qos_usage promised_to(const struct core *core, const struct fit_query *query)
+/* A job preempts only at its user's own site, and there only borrowers and lower levels. */
+static bool could_have_victims(const struct resource_request *request)
 {
-    struct qos_usage usage = {0};
-
-    VEC_EACH (each, core->preemptors) {
-        const struct job *job = core_job(core, each->job_id);
-
-        if (job && job->phase == PHASE_WAITING && job->submission->user == query->user &&
-            job->request->qos == query->request->qos) {
-            usage.running++;
-            usage.gpus += job->request->wanted->gpus;
-        }
-    }
-    return usage;
+    VEC_EACH (candidate, request->candidates)
+        if (!candidate->is_remote &&
+            (candidate_qos(candidate)->priority || candidate->gpu_type->site->loans.len))
+            return true;
+    return false;
 }
 
 void preempt_for(struct core *core, struct job *job, const struct fit_query *query)
 {
-    if (!core->preemptible_runs || (!query->request->qos->priority &&
-                                    !(query->request->origin && query->request->origin->loans.len)))
+    if (!core->preemptible_runs || !could_have_victims(query->request))
         return;
     for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_with_same_request(job))
-        if (!preempt_is_under_way(core, job) &&
-            (limits_binding_beside(query, promised_to(core, query)) ||
-             !make_room(core, job, query)))
+        if (!preempt_is_under_way(core, job) && !make_room(core, job, query))
             return;
 }

@@ -24,20 +24,25 @@ static bool is_personal(struct pass *pass, const struct fit_query *query)
     struct fit_query any_users = {query->request, .now_us = pass->now_us, .predicted_us = -1,
                                   .round = query->round};
 
-    if (query->excluded_for || query->is_out_of_funds)
+    if (query->excluded_for || query->limits || query->levels.below)
         return true;
     return (pass->core->reservations.len || query->request->is_personal ||
             pass->core->rules->backfill == BACKFILL_PREDICTIVE) &&
            placement_has_room(&pass->admitted, &any_users);
 }
 
-/* Notes that the job does not fit, and skips it and the jobs like it for the rest of this round. */
+/* Notes that the job does not fit, and skips it and the jobs like it until their next turn, or for
+ * the rest of this round. */
 static void block(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
     VEC_PUSH(pass->blocked, *query);
     VEC_EACH (candidate, query->request->candidates)
         candidate->gpu_type->wanted_in_pass = pass->core->passes;
-    (is_personal(pass, query) ? queue_skip_subqueue : queue_skip_class)(&pass->core->queue, job);
+    if (query->levels.least)
+        queue_defer(&pass->core->queue, job, query->levels.least);
+    else
+        (is_personal(pass, query) ? queue_skip_subqueue : queue_skip_class)(&pass->core->queue,
+                                                                            job);
     pass->next_us = MIN(pass->next_us, locality_next_try_us(query));
     if (query->excluded_for)
         VEC_EACH (exclusion, query->excluded_for->exclusions)
@@ -67,6 +72,7 @@ static bool defer_for_shortest(struct pass *pass, struct job *job, const struct 
     if (!pass->shortest || run_us < pass->shortest_us) {
         pass->shortest = job;
         pass->shortest_us = run_us;
+        pass->shortest_levels = query->levels;
     }
     queue_skip_subqueue(&pass->core->queue, job);
     return true;
@@ -83,9 +89,9 @@ static bool is_settled_by_run_times(struct pass *pass, struct job *job,
 
 static void consider(struct pass *pass, struct job *job)
 {
-    struct fit_query query = pass_query(pass, job);
+    struct fit_query query = pass_begin_turn(pass, job);
 
-    if (limits_binding(&query)) {
+    if (query.limit) {
         queue_skip_subqueue(&pass->core->queue, job);
         return;
     }
@@ -94,7 +100,7 @@ static void consider(struct pass *pass, struct job *job)
     if (defer_for_shortest(pass, job, &query) || is_settled_by_run_times(pass, job, &query) ||
         pass_admit(pass, job, &query))
         return;
-    if (pass->admitted.count) {
+    if (pass->admitted_sites & job->request->site_bits) {
         /* A hold needs the admitted jobs' final places. This job then comes up again. */
         pass_start_admitted(pass);
         return;
@@ -110,13 +116,14 @@ static bool start_shortest(struct pass *pass)
 
     if (!job)
         return false;
+    pass->levels = pass->shortest_levels;
 
     struct fit_query query = pass_query(pass, job);
 
     pass->shortest = NULL;
     queue_rewind(&pass->core->queue);
     /* A start or a hold since then may have used up the job's room, or its user's limit. */
-    bool started = !limits_binding(&query) && pass_admit(pass, job, &query);
+    bool started = !query.limit && pass_admit(pass, job, &query);
 
     pass_start_admitted(pass);
     return started;
@@ -139,12 +146,14 @@ static bool is_being_cleared(const struct node *node)
 
 /*
  * Preemptors go before the queue, or the jobs that were stopped for them would take the room back.
+ * That holds only at the site whose rules let them preempt.
  */
 static void start_preemptors(struct pass *pass)
 {
     struct core *core = pass->core;
     size_t kept = 0;
 
+    pass->levels = (struct levels){0};
     VEC_EACH (preemptor, core->preemptors) {
         struct job *job = core_job(core, preemptor->job_id);
 
@@ -152,9 +161,11 @@ static void start_preemptors(struct pass *pass)
             continue;
 
         struct fit_query query = pass_query(pass, job);
+        const struct node *node = cluster_node(&core->cluster, preemptor->node_id);
 
-        if (!limits_binding(&query) && !pass_admit(pass, job, &query) &&
-            is_being_cleared(cluster_node(&core->cluster, preemptor->node_id)))
+        query.only_site = node->site;
+        if (!limits_at_site(&query, node->site) && !pass_admit(pass, job, &query) &&
+            is_being_cleared(node))
             core->preemptors.items[kept++] = *preemptor;
     }
     core->preemptors.len = kept;
@@ -191,6 +202,15 @@ static bool any_lender_has_own_waiting(const struct core *core, const struct sit
     return false;
 }
 
+/* A preemptor that started at another site in its own turn has left a node held for nothing. */
+static bool has_started_preemptor(const struct core *core)
+{
+    VEC_EACH (preemptor, core->preemptors)
+        if (core_job(core, preemptor->job_id)->phase != PHASE_WAITING)
+            return true;
+    return false;
+}
+
 static void run_pass(struct pass *pass)
 {
     loans_review(pass->core, pass->now_us);
@@ -208,7 +228,7 @@ static void run_pass(struct pass *pass)
         queue_rewind(&pass->core->queue);
         pass->round = ROUND_SECOND;
         run_round(pass);
-    } while (start_shortest(pass) || pass->has_lent);
+    } while (start_shortest(pass) || pass->has_lent || has_started_preemptor(pass->core));
     queue_rewind(&pass->core->queue);
     clear_claims(pass);
 }
@@ -245,14 +265,6 @@ int64_t schedule_next_pass_us(const struct core *core)
     return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
 }
 
-static bool has_room_beside_backfill_holds(struct pass *pass, const struct fit_query *query)
-{
-    if (!placement_has_room(&pass->admitted, query))
-        return false;
-    pass_make_holds(pass);
-    return placement_has_room(&pass->admitted, query);
-}
-
 /* For a job that has room and waits by choice: holds that room as the last pass did. */
 static void hold_room_again(struct pass *pass, const struct job *job, const struct fit_query *query)
 {
@@ -263,64 +275,107 @@ static void hold_room_again(struct pass *pass, const struct job *job, const stru
         pass_hold_room(pass, query, wait ? wait->until_us : plan->give_up_us);
 }
 
-/* Makes one round's holds, for the jobs before `until`, or for all of them if that is NULL. */
-static void inspect_round(struct pass *pass, const struct sort_key *until)
-{
-    struct queue *queue = &pass->core->queue;
+/* The holds that a pass would make, as one job sees them in its turn at each of its sites. */
+struct inspection {
+    struct pass pass;
+    const struct resource_request *request;
+    struct turn turn;
+    /* These were made after the job's turn at their site, and so do not keep it out. */
+    VEC(struct gpu_group *) later_holds;
+    VEC(struct gpu_type *) later_claims;
+};
 
-    for (struct job *job; (job = queue_first(queue, pass->now_us));) {
+/* Whether a job of the present round has its turn at the site before the inspected job has. */
+static bool is_ahead_at(const struct inspection *inspection, const struct job *job,
+                        const struct site *site)
+{
+    const struct queue *queue = &inspection->pass.core->queue;
+    enum round round =
+        lending_comes_second(inspection->request->origin, site) ? ROUND_SECOND : ROUND_FIRST;
+
+    if (inspection->pass.round != round)
+        return inspection->pass.round == ROUND_FIRST;
+
+    struct sort_key theirs =
+        queue_sort_key_at(queue, queue_turn(queue, job), request_qos(job->request, site)->priority);
+    struct sort_key own = queue_sort_key_at(queue, inspection->turn,
+                                            request_qos(inspection->request, site)->priority);
+
+    return sort_key_compare(&theirs, &own) < 0;
+}
+
+static void inspect_job(struct inspection *inspection, struct job *job)
+{
+    struct pass *pass = &inspection->pass;
+    size_t first_group = pass->held.len, first_gpu_type = pass->claimed.len;
+    struct fit_query query = pass_begin_turn(pass, job);
+
+    if (query.limit) {
+        queue_skip_subqueue(&pass->core->queue, job);
+    } else if (placement_has_room(&pass->admitted, &query)) {
+        hold_room_again(pass, job, &query);
+        queue_skip_subqueue(&pass->core->queue, job);
+    } else {
+        block(pass, job, &query);
+        pass_make_holds(pass);
+    }
+    for (size_t i = first_group; i < pass->held.len; i++)
+        if (!is_ahead_at(inspection, job, pass->held.items[i]->node->site))
+            VEC_PUSH(inspection->later_holds, pass->held.items[i]);
+    for (size_t i = first_gpu_type; i < pass->claimed.len; i++)
+        if (!is_ahead_at(inspection, job, pass->claimed.items[i]->site))
+            VEC_PUSH(inspection->later_claims, pass->claimed.items[i]);
+}
+
+/* Makes one round's holds, for the jobs before `until`, or for all of them if that is NULL. */
+static void inspect_round(struct inspection *inspection, enum round round,
+                          const struct sort_key *until)
+{
+    struct queue *queue = &inspection->pass.core->queue;
+
+    inspection->pass.round = round;
+    for (struct job *job; (job = queue_first(queue, inspection->pass.now_us));) {
         struct sort_key turn = queue_sort_key(queue, job);
-        struct fit_query query = pass_query(pass, job);
 
         if (until && sort_key_compare(&turn, until) >= 0)
             break;
-        if (limits_binding(&query)) {
-            queue_skip_subqueue(queue, job);
-        } else if (has_room_beside_backfill_holds(pass, &query)) {
-            hold_room_again(pass, job, &query);
-            queue_skip_subqueue(queue, job);
-        } else {
-            block(pass, job, &query);
-        }
+        inspect_job(inspection, job);
     }
-    pass_make_holds(pass);
+    queue_rewind(queue);
 }
 
-/*
- * Continues into the second round, up to where a job from `origin` with this sort key would be
- * tried. Of the holds made on the way, only those on lenders' nodes are kept.
- */
-static void inspect_lenders(struct pass *pass, const struct site *origin,
-                            const struct sort_key *turn)
-{
-    size_t first_group = pass->held.len, first_gpu_type = pass->claimed.len;
-
-    inspect_round(pass, NULL);
-    queue_rewind(&pass->core->queue);
-    pass->round = ROUND_SECOND;
-    inspect_round(pass, turn);
-    for (size_t i = first_group; i < pass->held.len; i++)
-        pass->held.items[i]->hold.active &=
-            lending_comes_second(origin, pass->held.items[i]->node->site);
-    for (size_t i = first_gpu_type; i < pass->claimed.len; i++)
-        pass->claimed.items[i]->claimed &=
-            lending_comes_second(origin, pass->claimed.items[i]->site);
-}
-
-void schedule_inspect(struct core *core, const struct site *origin, struct sort_key turn,
+void schedule_inspect(struct core *core, const struct resource_request *request, struct turn turn,
                       int64_t now_us, void (*look)(void *context), void *context)
 {
     struct admitted_job room[MOST_ADMITTED_JOBS];
-    struct pass pass = {core, now_us, .round = ROUND_FIRST, .admitted.jobs = room,
-                        .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
+    struct inspection inspection = {
+        {core, now_us, .admitted.jobs = room,
+         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF},
+        request,
+        turn};
+    uint32_t least_level = UINT32_MAX;
 
-    lending_note_own_waiting(core, origin);
+    VEC_EACH (site, core->cluster.sites.all)
+        if (request_allows_site(request, *site) || site_loan(*site, request->origin))
+            least_level = MIN(least_level, request_qos(request, *site)->priority);
+
+    struct sort_key last_turn = queue_sort_key_at(&core->queue, turn, least_level);
+
+    lending_note_own_waiting(core, request->origin);
     VEC_EACH (preemptor, core->preemptors)
-        hold_node(&pass, cluster_node(&core->cluster, preemptor->node_id));
-    inspect_round(&pass, &turn);
-    if (any_lender_has_own_waiting(core, origin))
-        inspect_lenders(&pass, origin, &turn);
-    queue_rewind(&core->queue);
+        hold_node(&inspection.pass, cluster_node(&core->cluster, preemptor->node_id));
+    if (any_lender_has_own_waiting(core, request->origin)) {
+        inspect_round(&inspection, ROUND_FIRST, NULL);
+        inspect_round(&inspection, ROUND_SECOND, &last_turn);
+    } else {
+        inspect_round(&inspection, ROUND_FIRST, &last_turn);
+    }
+    VEC_EACH (group, inspection.later_holds)
+        (*group)->hold.active = false;
+    VEC_EACH (gpu_type, inspection.later_claims)
+        (*gpu_type)->claimed = false;
     look(context);
-    clear_claims(&pass);
+    clear_claims(&inspection.pass);
+    VEC_FREE(inspection.later_holds);
+    VEC_FREE(inspection.later_claims);
 }

@@ -17,11 +17,11 @@
 #include "broker/core/queue/queue.h"
 
 /*
- * Makes the backfill holds of all jobs that are ahead of a job with this site and sort key, calls
+ * Makes the backfill holds of all jobs that are ahead of a job with this request and turn, calls
  * `look`, and removes them again. At a site that lends, all of its own users' jobs count as ahead.
  * No job is started.
  */
-void schedule_inspect(struct core *core, const struct site *origin, struct sort_key turn,
+void schedule_inspect(struct core *core, const struct resource_request *request, struct turn turn,
                       int64_t now_us, void (*look)(void *context), void *context);
 
 /* Starts whatever can start. Does nothing before schedule_next_pass_us. */

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "broker/core/fit/fit.h"
 #include "broker/core/fit/forecast.h"
-#include "broker/core/fit/lending.h"
 #include "broker/core/fit/node_filter.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/queue/queue.h"
@@ -66,7 +65,7 @@ static void look_at_candidate(struct faster_search *search, const struct candida
 
     /* If a job ahead in the queue wants this GPU type, it would take whatever comes free. */
     if (candidate->gpu_type->wanted_in_pass == search->core->passes ||
-        lending_denies_candidate(search->query, candidate) ||
+        node_filter_denies_all(search->query, candidate) ||
         search->query->now_us + forecast_run_us(search->query, candidate) >=
             search->latest_completion_us)
         return;

@@ -93,7 +93,7 @@ def test_a_qos_limits_gpus_and_time_and_who_may_use_it(grid):
     assert "QoS small is only for vision" in me.refused("run", "--qos", "small", "--", "true")
     for options, words in [("-q small -G 3", "allows 2 GPUs for each job"),
                            ("-q small -t 3h", "allows jobs of up to 2:00:00"),
-                           ("-q gold", "no QoS 'gold'; the grid has small")]:
+                           ("-q gold", "no QoS 'gold'; the site has small")]:
         assert words in alice.refused("submit", *options.split(), "--", "true")
     jobs = [alice.show(alice.submit_gated("-q", "SMALL", "-G", gpus)) for gpus in (2, 2, 1)]
     assert [job["reason"] for job in jobs] == [None, "QOSMaxGRESPerUser", None]

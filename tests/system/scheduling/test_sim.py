@@ -184,6 +184,23 @@ def test_a_sites_link_counts_and_one_that_does_not_lend_is_not_used(sim):
         pytest.approx(400 + 104.85), pytest.approx(1000 + 8.38), 1000]
 
 
+def test_each_site_has_its_own_rules(sim):
+    def end_s(user_site, far, *options):
+        cluster = (f"[site far]\n{far}\n[node a]\ngpus = a100:2\n"
+                   "[node b]\ngpus = a100:2\nsite = far")
+        jobs = "arrival_s,run_s,user,user_site\n" + 12 * f"0,100,kim,{user_site}\n"
+        return sim.result("trace", jobs, *options, cluster=cluster)["makespan_s"]
+
+    one_job = sim.file("[qos normal]\nmax_running_per_user = 1", "one.ini")
+    only_kim = sim.file("[qos normal]\nusers = kim", "kim.ini")
+    assert [end_s("home", ""), end_s("home", "", "--config", one_job),
+            end_s("home", f"rules = {one_job}", "--config", one_job)] == [300, 400, 600]
+    # In a site's file, a plain name is that of its own user.
+    assert [end_s(site, f"rules = {only_kim}") for site in ("far", "home")] == [300, 600]
+    lost = sim.file("[site far]\nrules = lost.ini\n[node a]", "cluster")
+    assert "the rules of site far" in sim.refused("sim", "trace", "input", "--cluster", lost)
+
+
 def test_a_grids_own_usage_is_replayed(grid, me, sim):
     me.run("wait", me.submit("-G", 1, "-J", '=a,"b"', "--array", "1-3", "--", "true"))
     grid.add_user("ann").run("run", "-c", 2, "--", "true")

@@ -110,9 +110,10 @@ def test_a_job_signed_without_sites_may_run_at_any(grid, ann):
     assert ann.ended(Client.greeted(ann.home).ask(submit=job).submitted.id)["site"] == "b"
 
 
-def test_cost_goes_by_the_sites_that_the_job_may_use(grid, ann):
-    grid.reload("[partition own]\ngpu_model = t4\nprice = 1\n"
-                "[partition lent]\ngpu_model = l40\nprice = 3")
+def test_cost_goes_by_the_sites_that_the_job_may_use(grid, lab, ann):
+    grid.reload("[partition own]\ngpu_model = t4\nprice = 1")
+    (grid.work / "b.ini").write_text("[partition lent]\ngpu_model = l40\nprice = 3")
+    lab.run("admin", "reload", grid.work / "b.ini")
     costs = [ann.json("cost", "-G", 1, *words) for words in ([], ["--site", "b"], ["--site=any"])]
     assert [(cost["least_cost"], cost["most_cost"]) for cost in costs] == [
         ("1.000", "1.000"), ("3.000", "3.000"), ("1.000", "3.000")]
