@@ -132,23 +132,32 @@ JobSpec *request_check_spec(struct arena *arena, const JobRequest *request,
     return spec;
 }
 
-bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
-                       blob broker_key, struct merkle_tree *tree, struct error *error)
+static bool check_submission(struct arena *arena, const Submission *submission,
+                             const JobRequest *request, struct merkle_tree *tree,
+                             struct error *error)
 {
     if (!submission->n_specs || submission->n_specs > SUBMISSION_MOST_JOBS)
         return FAIL(error, "a submission must have 1 to %d jobs", SUBMISSION_MOST_JOBS);
-    if (!signed_verify(submission->request, user_key, PURPOSE_REQUEST))
-        return FAIL(error, "the job does not carry its user's signature");
-
-    const JobRequest *request = request_unpack(arena, submission->request, broker_key, error);
-
-    if (!request || !request_check_context(arena, request, submission->context, false, error))
+    if (!request_check_context(arena, request, submission->context, false, error))
         return false;
     *tree = merkle_build(arena, submission->specs, submission->n_specs);
-    if (request->spec_count != submission->n_specs ||
-        !blob_equal(request->spec_root, root_of(tree)))
-        return FAIL(error, "the jobs are not the ones their user signed");
-    return true;
+    return (request->spec_count == submission->n_specs &&
+            blob_equal(request->spec_root, root_of(tree))) ||
+           FAIL(error, "the jobs are not the ones their user signed");
+}
+
+JobRequest *submission_verify(struct arena *arena, const Submission *submission,
+                              const uint8_t *user_key, blob broker_key, struct merkle_tree *tree,
+                              struct error *error)
+{
+    if (!signed_verify(submission->request, user_key, PURPOSE_REQUEST)) {
+        error_set(error, "the job does not carry its user's signature");
+        return NULL;
+    }
+
+    JobRequest *request = request_unpack(arena, submission->request, broker_key, error);
+
+    return request && check_submission(arena, submission, request, tree, error) ? request : NULL;
 }
 
 struct hash request_id(const Signed *signed_message)

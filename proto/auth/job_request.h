@@ -15,11 +15,12 @@ struct submission_parts {
 Submission *submission_sign(struct arena *arena, const struct keys *keys, blob broker_key,
                             const struct submission_parts *parts);
 /*
- * Checks that this user signed the whole submission for this broker. Sets `*tree` to the Merkle
- * tree over its specs.
+ * Returns the request, or NULL unless this user signed the whole submission for this broker. Sets
+ * `*tree` to the Merkle tree over its specs.
  */
-bool submission_verify(struct arena *arena, const Submission *submission, const uint8_t *user_key,
-                       blob broker_key, struct merkle_tree *tree, struct error *error);
+JobRequest *submission_verify(struct arena *arena, const Submission *submission,
+                              const uint8_t *user_key, blob broker_key, struct merkle_tree *tree,
+                              struct error *error);
 /* Unpacks a request whose signature has been verified. Returns NULL unless it is for this grid. */
 JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, blob broker_key,
                            struct error *error);

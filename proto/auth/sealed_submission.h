@@ -6,11 +6,11 @@
 
 /* The sites that a submission may be sealed to. Their `keys` are not set. */
 struct sealing_sites {
-    const Recipient *here;         /* the site where it is submitted, which can unseal all of it */
-    const Recipient *home;         /* the user's site if that is another, or else NULL */
-    const Recipient *const *named; /* at least the other sites that its jobs name */
+    const Recipient *here; /* the site where it is submitted, which can unseal all of it */
+    const Recipient *home; /* the user's site if that is another, or else NULL */
+    Recipient **named;     /* at least the other sites that its jobs name */
     size_t named_count;
-    const Recipient *const *lenders; /* the other sites that a job without `sites` allows */
+    Recipient **lenders; /* the other sites that a job without `sites` allows */
     size_t lender_count;
 };
 

@@ -23,10 +23,15 @@ static bool check_user(const struct client *client, struct arena *arena, const C
     if (!certificate_verify(arena, user, out, error))
         return false;
     /* A user keeps their key when their site's key is replaced, but gets a new certificate. */
-    return blob_equal(out->holder->key, self->holder->key) ||
-           (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
-            (self->holder->role == ROLE__ROLE_OPERATOR ||
-             strcmp(out->holder->name, self->holder->name) == 0)) ||
+    if (blob_equal(out->holder->key, self->holder->key))
+        return true;
+
+    /* A broker can make up a local login of any name, but not an invited user. */
+    bool is_earlier_key =
+        strcmp(out->holder->name, self->holder->name) == 0 && (self->is_local || !out->is_local);
+
+    return (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
+            (is_earlier_key || self->holder->role == ROLE__ROLE_OPERATOR)) ||
            FAIL(error, "someone else signed it");
 }
 

@@ -12,10 +12,10 @@
 #include "proto/auth/job_request.h"
 #include "proto/files/copy_mark.h"
 #include "proto/files/directory_id.h"
+#include "tools/client/submitted.h"
 #include "tools/jobspec/command.h"
 #include "tools/jobspec/script_kinds.h"
 #include "tools/jobspec/shell_words.h"
-#include "tools/jobspec/sites.h"
 
 enum {
     BATCH_MOST_BYTES = 48 * 1024 * 1024,
@@ -57,6 +57,7 @@ bool draft_start(struct draft *draft, const struct client *client, struct error 
 void draft_free(struct draft *draft)
 {
     VEC_FREE(draft->specs);
+    VEC_FREE(draft->sites.named);
     arena_free(&draft->arena);
 }
 
@@ -85,6 +86,7 @@ void draft_add(struct draft *draft, JobSpec *spec)
         job_command_add_interpreter(&draft->arena, spec);
     if (draft->client)
         job_sites_resolve(&draft->arena, draft->client, spec);
+    job_sites_note(&draft->sites, &draft->arena, spec);
     draft->portable_count += spec->is_portable;
     if (spec->n_fetch)
         note_directory_id(draft);
@@ -180,18 +182,19 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
 
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
 {
-    /*
-     * A job that may leave its site does not get the environment, so do not show it to the broker.
+    /* A job that may leave its site does not get the environment, so there is no need to send it.
      */
     if (draft->portable_count == draft->specs.len)
         draft->context.n_environment = 0;
     if (!draft->context.manifest && !draft->is_trial)
         copy_mark_current();
 
-    Submission *submission = submission_sign(
-        &draft->arena, &client->member.keys, client->connection.grid->broker_key,
-        &(struct submission_parts){&draft->context, draft->specs.items, draft->specs.len});
+    Submission *submission = job_sites_seal(
+        &draft->sites, &draft->arena, client,
+        &(struct submission_parts){&draft->context, draft->specs.items, draft->specs.len}, error);
 
+    if (!submission)
+        return NULL;
     submission->delegated_key = client->credential ? client->credential->delegated_key : NULL;
     submission->is_trial = draft->is_trial;
     if (submission__get_packed_size(submission) > FRAME_MOST_BYTES - ENVELOPE_SLACK_BYTES) {
@@ -203,6 +206,8 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
     const Message *reply = client_ask(client, &draft->arena, MESSAGE_OF(SUBMIT, submit, submission),
                                       MESSAGE__BODY_SUBMITTED, error);
 
+    if (reply && !draft->is_trial)
+        submitted_note(client, reply->submitted, request_id(submission->request));
     for (size_t i = 0; reply && i < reply->submitted->n_notes; i++)
         log_line("note: %s", reply->submitted->notes[i]);
     if (reply && *reply->submitted->warning)

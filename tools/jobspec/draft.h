@@ -10,6 +10,7 @@
 #pragma once
 
 #include "tools/client/client.h"
+#include "tools/jobspec/sites.h"
 #include "tools/jobspec/spec.h"
 
 struct draft {
@@ -20,6 +21,7 @@ struct draft {
     bool is_trial;               /* only ask whether the broker would accept it */
     const struct client *client; /* NULL if the draft is only to be printed */
     size_t portable_count;       /* how many specs may run at another site */
+    struct job_sites sites;
     bool noted[JOB_OPTION_COUNT];
 };
 
@@ -38,5 +40,6 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
 /* Makes the draft's jobs run in a copy of the files in the manifest. */
 void draft_set_manifest(struct draft *draft, FileManifest *manifest);
 
-/* Signs and sends the draft, and prints the broker's notes and warning. Returns NULL on failure. */
+/* Seals, signs and sends the draft, and prints the broker's notes and warning. Returns NULL on
+ * failure. */
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error);

@@ -4,6 +4,8 @@
 
 #include "base/lists.h"
 #include "base/text.h"
+#include "proto/auth/sealed_submission.h"
+#include "tools/client/sealing_keys.h"
 
 bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
 {
@@ -39,4 +41,77 @@ void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec
      * A login shell would read different profiles at each site, so a portable job does not use one.
      */
     spec->logs_in &= !spec->is_portable;
+}
+
+void job_sites_note(struct job_sites *sites, struct arena *arena, const JobSpec *spec)
+{
+    sites->has_any |= !spec->n_sites;
+    for (size_t i = 0, at; i < spec->n_sites; i++) {
+        for (at = 0; at < sites->named.len; at++)
+            if (strcmp(sites->named.items[at], spec->sites[i]) == 0)
+                break;
+        if (at == sites->named.len)
+            VEC_PUSH(sites->named, arena_strdup(arena, spec->sites[i]));
+    }
+}
+
+static bool names_other_site(const struct job_sites *sites, const char *own)
+{
+    VEC_EACH (name, sites->named)
+        if (strcmp(*name, own) != 0)
+            return true;
+    return false;
+}
+
+/* A job takes the keys from its credential, which its own worker has made. */
+static bool find_sites_of_job(const struct job_sites *sites, struct arena *arena,
+                              const struct client *client, struct sealing_sites *out,
+                              struct error *error)
+{
+    const Keyring *keyring = client->member.keyring;
+    const Claim *site = client_site(client);
+    ARENA_NEW(arena, Recipient, here, RECIPIENT__INIT);
+
+    if (names_other_site(sites, site->name))
+        return FAIL(error, "a job can submit jobs only to the site that runs it, %s", site->name);
+    if (!keyring || !keyring->n_pair_keys)
+        return FAIL(error,
+                    "this job cannot seal jobs, since its node had no sealing key when it started; "
+                    "once an operator of site %s has run 'gpool admin seal', start it again",
+                    site->name);
+    here->site = site->name;
+    here->site_key = site->key;
+    here->sealing_key = keyring->pair_keys[keyring->n_pair_keys - 1]->sealing_key;
+    *out = (struct sealing_sites){here, client->credential->home};
+    return true;
+}
+
+static bool find_sites_of_user(const struct job_sites *sites, struct arena *arena,
+                               struct client *client, struct sealing_sites *out,
+                               struct error *error)
+{
+    const Recipient *here = client_own_recipient(client, arena, error);
+    struct recipients named = {0}, lenders = {0};
+
+    if (!here ||
+        (names_other_site(sites, here->site) &&
+         !client_other_recipients(client, arena, sites->named.items, sites->named.len, false,
+                                  &named, error)) ||
+        (sites->has_any && !client_other_recipients(client, arena, NULL, 0, true, &lenders, error)))
+        return false;
+    *out =
+        (struct sealing_sites){here, NULL, named.items, named.count, lenders.items, lenders.count};
+    return true;
+}
+
+Submission *job_sites_seal(const struct job_sites *sites, struct arena *arena,
+                           struct client *client, const struct submission_parts *parts,
+                           struct error *error)
+{
+    struct sealing_sites found;
+
+    return (client->credential ? find_sites_of_job(sites, arena, client, &found, error)
+                               : find_sites_of_user(sites, arena, client, &found, error))
+               ? submission_seal(arena, &client->member, parts, &found, error)
+               : NULL;
 }

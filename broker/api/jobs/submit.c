@@ -24,6 +24,7 @@ enum {
 
 /* What has been worked out about a submission while checking it. */
 struct checked_submission {
+    const JobRequest *request;
     struct merkle_tree tree;
     VEC(struct job_template) templates;
     struct planned_dependency_sets dependency_sets;
@@ -74,7 +75,9 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
         return false;
     if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
         return false;
-    if (!spec->n_sites && site_exists(broker->store, ANY_SITE))
+    if (!request_agrees_with_spec(checked->request, spec, error))
+        return false;
+    if ((!spec->n_sites || spec->any_site) && site_exists(broker->store, ANY_SITE))
         return FAIL(error, "--site any is ambiguous, since a site has that name; list the sites, "
                            "and write that one as @any");
 
@@ -118,6 +121,15 @@ static bool check_context(struct arena *arena, blob packed, struct job_origin *o
     return true;
 }
 
+/* A site's users may rely on it that the broker stores none of their jobs readably. */
+static bool check_is_sealed(struct store *store, const char *site, const JobRequest *request,
+                            struct error *error)
+{
+    return request->n_recipients || !site_has_sealing_key(store, site) ||
+           FAIL(error, "site %s takes only sealed jobs, which this gpool cannot make; upgrade it",
+                site);
+}
+
 static bool check_submission(struct broker *broker, const struct session *session,
                              const Submission *submission, struct checked_submission *checked,
                              struct error *error)
@@ -126,9 +138,12 @@ static bool check_submission(struct broker *broker, const struct session *sessio
     const uint8_t *signer =
         job_credentials_signer(broker, session, submission->delegated_key, error);
 
-    if (!signer ||
-        !submission_verify(&broker->arena, submission, signer, key_blob(broker->keys.public),
-                           &checked->tree, error) ||
+    checked->request = signer
+                           ? submission_verify(&broker->arena, submission, signer,
+                                               key_blob(broker->keys.public), &checked->tree, error)
+                           : NULL;
+    if (!checked->request ||
+        !check_is_sealed(broker->store, session->principal->site, checked->request, error) ||
         !check_context(&broker->arena, submission->context, &checked->origin, error))
         return false;
     for (size_t i = 0; i < submission->n_specs; i++) {
