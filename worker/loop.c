@@ -15,6 +15,7 @@
 #include "worker/attempt/node_report.h"
 #include "worker/attempt/outcomes.h"
 #include "worker/attempt/table.h"
+#include "worker/follow.h"
 #include "worker/keys.h"
 #include "worker/registration.h"
 #include "worker/tunnels.h"
@@ -160,6 +161,10 @@ static void redial_if_down(struct worker *worker)
 {
     struct connection *connection = &worker->connection;
 
+    if (!follow_step(worker)) {
+        worker->dial_us = connection_plan_redial(connection);
+        return;
+    }
     if (connection->is_revoked)
         attempts_stop_all(worker, "its node was revoked");
     connection->is_revoked = false;
@@ -268,7 +273,9 @@ void worker_start(struct worker *worker)
     worker->inventory.gpus_unknown = worker->gpus.uses_driver;
     worker->dial_us = worker->gpus.uses_driver ? clock_steady_us() + DRIVER_WAIT_US : 0;
     connection_init(&worker->connection, &worker->member.keys, worker->member.membership->grid);
+    worker->verifier.rules.has_moved = worker->member.membership->n_former > 0;
     attempts_recover(worker);
+    follow_start(worker);
 }
 
 void worker_run(struct worker *worker, struct shutdown_plan *shutdown, int stop_fd)

@@ -11,14 +11,10 @@
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
 #include "base/text.h"
-#include "proto/auth/token.h"
-#include "proto/net/join.h"
+#include "worker/enrolment.h"
 #include "worker/node/linger.h"
 #include "worker/worker.h"
 
-enum {
-    MOST_NAME_TRIES = 100
-};
 enum {
     STATE,
     JOIN,
@@ -50,7 +46,7 @@ enum {
 static const struct flag flags[FLAG_COUNT] = {
     [STATE] = {"state", 0, "DIR", "the folder for the worker's key, state and job logs"},
     [JOIN] = {"join", 0, "TOKEN",
-              "a token from 'gpool admin invite worker', or - for standard input"},
+              "a worker's token, or the notice of a move; - for standard input"},
     [JOIN_ONLY] = {"join-only", 0, NULL, "join, check the options, and exit"},
     [NAME] = {"name", 0, "NAME", "the node's name, fixed when it joins (default: the host name)"},
     [GPUS] = {"gpus", 0, "MODEL:N[:MEM]", "declare GPUs instead of asking the driver", true},
@@ -118,7 +114,7 @@ static void read_account_flags(struct worker *worker, struct arena *arena, const
 
     rules->run_as = values[RUN_AS];
     rules->map.path = values[MAP] ? arena_strdup(arena, path_absolute(values[MAP]).text) : NULL;
-    rules->guests.state = worker->state.text;
+    rules->map.state = rules->guests.state = worker->state.text;
     if (values[MAP] && !account_map_read(&rules->map, &error))
         usage_bad_value(&usage, MAP, &error);
     if (values[GUESTS] && !guests_parse(values[GUESTS], &rules->guests, &error))
@@ -192,61 +188,6 @@ static struct shutdown_plan read_shutdown_flags(const char **values)
             &usage, "--leave-within: %s leaves no time for jobs, since the last %s take none",
             format_duration(within_s).text, format_duration(MAX(drain_s, SHUTDOWN_LEAD_S)).text);
     return shutdown_schedule(within_s, drain_s);
-}
-
-/* If another node has the host's name, and --name was not given, it tries NAME-2 and so on. */
-static bool join(struct member *member, struct arena *arena, const char *state, const char **values,
-                 struct error *error)
-{
-    const char *host = machine_name(arena);
-    struct join_request joining = {values[JOIN], values[BROKER], values[NAME] ? values[NAME] : host,
-                                   true};
-
-    for (int tries = 1; !join_with_token(member, state, &joining, error); tries++) {
-        if (!joining.name_taken || values[NAME] || tries == MOST_NAME_TRIES)
-            return false;
-        member_free(member);
-        joining.name = arena_printf(arena, "%s-%d", host, tries + 1);
-    }
-    return true;
-}
-
-/* A worker that has joined accepts the same --join and --name again, as in a service file. */
-static bool agrees_with_flags(const struct member *member, struct arena *arena, const char **values,
-                              struct error *error)
-{
-    const Claim *node = member->identity.holder;
-    const Token *token = values[JOIN] ? token_parse(arena, values[JOIN], error) : NULL;
-
-    if (node->role != ROLE__ROLE_WORKER)
-        return FAIL(error, "%s holds a user's key; give the worker its own --state", values[STATE]);
-    if (values[JOIN] && !token)
-        return false;
-    if (token && !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
-        return FAIL(error, "%s has joined another grid; give a new --state", values[STATE]);
-    if (values[NAME] && strcmp(values[NAME], node->name) != 0)
-        return FAIL(error, "%s has joined as node %s; drop --name, or give a new --state",
-                    values[STATE], node->name);
-    return true;
-}
-
-static bool join_or_load_member(struct member *member, struct arena *arena, const char *state,
-                                const char **values, struct error *error)
-{
-    if (values[JOIN] && !(values[JOIN] = token_argument(arena, values[JOIN], error)))
-        return false;
-    if (member_exists(state))
-        return member_load(member, state, error) &&
-               agrees_with_flags(member, arena, values, error) &&
-               (!values[BROKER] || member_set_address(member, state, values[BROKER], error)) &&
-               (!values[JOIN] || !join_is_needed_again(member, values[JOIN]) ||
-                join_again(member, state, values[JOIN], true, error));
-    if (!values[JOIN])
-        return FAIL(error,
-                    "%s has not joined a grid; add --join TOKEN, from 'gpool admin invite "
-                    "worker'",
-                    values[STATE]);
-    return join(member, arena, state, values, error);
 }
 
 /* Finds the helper programs and the hardware, and sets up the cgroups. */
@@ -349,7 +290,8 @@ int main(int argc, char **argv)
     if (!daemon_claim(state, &error) ||
         !(worker.attempt_store = attempt_store_open(state, &error)) ||
         !logs_open(&worker.logs, state, &error) ||
-        !join_or_load_member(&worker.member, &arena, state, values, &error))
+        !enrolment_open(&worker.member, state,
+                        (struct enrolment){values[JOIN], values[NAME], values[BROKER]}, &error))
         die("%s", error.text);
     if (values[JOIN_ONLY])
         log_line("joined as node %s", worker.member.identity.holder->name);

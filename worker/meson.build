@@ -15,6 +15,6 @@ subdir('libexec/tunnel')
 
 needs = [worker_attempt]
 worker_lib = static_library('worker',
-  'keys.c', 'loop.c', 'registration.c', 'shutdown.c', 'tunnels.c',
+  'enrolment.c', 'follow.c', 'keys.c', 'loop.c', 'registration.c', 'shutdown.c', 'tunnels.c',
   dependencies: needs, kwargs: folder_library)
 worker = declare_dependency(link_with: worker_lib, dependencies: needs)

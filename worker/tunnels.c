@@ -14,8 +14,8 @@ static struct tunnel_helper_service
 describe_service(struct worker *worker, const struct attempt *attempt, const TunnelRequest *request)
 {
     struct gateway_client *gateway = &worker->gateway;
-    struct tunnel_helper_service service = {
-        .key = service_key_of(&worker->member.keys, &attempt->id), .grant_s = request->grant_s};
+    struct tunnel_helper_service service = {.key = service_key_of(&worker->member, &attempt->id),
+                                            .grant_s = request->grant_s};
 
     snprintf(service.name, sizeof(service.name), "%s", attempt->record->service);
     snprintf(service.interface, sizeof(service.interface), "%s",

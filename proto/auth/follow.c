@@ -3,12 +3,8 @@
 #include <fcntl.h>
 #include <sys/file.h>
 
+#include "proto/auth/sealing_key.h"
 #include "proto/auth/site_policy.h"
-
-/* This keeps the file `membership` within its limit. */
-enum {
-    MOST_FORMER_GRIDS = 64
-};
 
 bool move_is_new_to(const Grid *grid, const MoveNotice *notice)
 {
@@ -20,21 +16,30 @@ bool move_is_new_to(const Grid *grid, const MoveNotice *notice)
     return is_new;
 }
 
-static bool signer_is_in_office(const struct member *member, const char *folder,
+/* A revoked operator could invite a new one, and only the sealing key's statement shows that. */
+static bool signer_is_in_office(const struct member *member, struct arena *arena,
+                                const char *folder, const MoveNotice *notice,
                                 const struct identity *signer, struct error *error)
 {
     struct kept_site_policy kept;
-    bool holds = kept_site_policy_load(&kept, member, folder, error) &&
-                 (!(kept_site_policy_revokes(&kept, signer->holder->key) ||
-                    kept_site_policy_revokes(&kept, signer->issuer->key)) ||
-                  FAIL(error, "the notice of the move is signed by %s, whose key was revoked",
-                       signer->holder->name));
+    bool holds = kept_site_policy_load(&kept, member, folder, error);
 
+    if (holds &&
+        (kept_site_policy_revokes(&kept, signer->holder->key) ||
+         kept_site_policy_revokes(&kept, signer->issuer->key) ||
+         !sealing_key_admits(arena, sealing_key_read(arena, member->sealing_key), notice->signer)))
+        holds = FAIL(error,
+                     "the notice of the move is signed by %s, whose key was revoked, or comes from "
+                     "one that was",
+                     signer->holder->name);
     kept_site_policy_free(&kept);
     return holds;
 }
 
-/* Only the very next move must start here. After a later one, the member has missed some. */
+/*
+ * Only the very next move must start here. After a later one, the member has missed some. A token
+ * that the broker made has no count, so its holder also learns of the move that led here.
+ */
 static bool comes_next(const Grid *own, const Move *move, struct error *error)
 {
     if (move->to->move_count <= own->move_count)
@@ -42,51 +47,59 @@ static bool comes_next(const Grid *own, const Move *move, struct error *error)
                     own->address);
     return move->to->move_count > own->move_count + 1 ||
            blob_equal(move->from_broker_key, own->broker_key) ||
+           blob_equal(move->to->broker_key, own->broker_key) ||
            FAIL(error, "the notice is of a move from another grid than the one at %s",
                 own->address);
 }
 
-static void remember_grid(struct member *member)
+static void change_grid(struct member *member, const Move *move, char *former_name)
 {
     Membership *membership = member->membership;
     ARENA_NEW(&member->arena, FormerGrid, left, FORMER_GRID__INIT);
     FormerGrid **former = ARENA_ARRAY(&member->arena, FormerGrid *, membership->n_former + 1);
-    size_t count = 0;
 
-    /* The second is the one to forget, since a service file may still name the first. */
     for (size_t i = 0; i < membership->n_former; i++)
-        if (i != 1 || membership->n_former < MOST_FORMER_GRIDS)
-            former[count++] = membership->former[i];
+        former[i] = membership->former[i];
     left->grid = codec_clone(&member->arena, membership->grid);
-    left->site = member->identity.site->name;
-    former[count++] = left;
+    left->site = arena_strdup(&member->arena, former_name);
+    former[membership->n_former++] = left;
     membership->former = former;
-    membership->n_former = count;
+    *membership->grid = *(Grid *)codec_clone(&member->arena, move->to);
+    /* If the site has come back, the member's own way to the broker is known to work. */
+    if (blob_equal(left->grid->broker_key, move->to->broker_key))
+        membership->grid->address = left->grid->address;
 }
 
 bool member_take_move(struct member *member, const char *folder, const MoveNotice *notice,
                       struct error *error)
 {
-    Membership *membership = member->membership;
+    Certificate *certificate = member->membership->certificate;
     struct arena arena = {0};
     struct identity signer;
     const Move *move =
         move_notice_verify(&arena, notice, member->identity.site->key, &signer, error);
-    bool is_sound = move && comes_next(membership->grid, move, error) &&
-                    signer_is_in_office(member, folder, &signer, error);
+    bool is_sound = move && comes_next(member->membership->grid, move, error) &&
+                    signer_is_in_office(member, &arena, folder, notice, &signer, error);
 
     if (is_sound) {
-        move = codec_clone(&member->arena, move);
-        remember_grid(member);
-        *membership->grid = *move->to;
-        membership->certificate->claims[0] = move->site_claim;
-        member->identity.site =
-            codec_unpack(&member->arena, &claim__descriptor, move->site_claim->body);
-        if (membership->certificate->n_claims == 2)
-            member->identity.issuer = member->identity.site;
+        change_grid(member, move, member->identity.site->name);
+        certificate->claims[0] = codec_clone(&member->arena, move->site_claim);
+        is_sound = certificate_read(&member->arena, certificate, &member->identity, error);
     }
     arena_free(&arena);
     return is_sound;
+}
+
+bool joiner_take_move(struct member *joiner, blob site_key, const MoveNotice *notice,
+                      struct error *error)
+{
+    struct identity signer;
+    const Move *move = move_notice_verify(&joiner->arena, notice, site_key, &signer, error);
+
+    if (!move || !comes_next(joiner->membership->grid, move, error))
+        return false;
+    change_grid(joiner, move, signer.site->name);
+    return true;
 }
 
 bool member_save_move(struct member *member, const char *folder, struct error *error)
@@ -121,6 +134,12 @@ bool member_follow(struct member *member, const char *folder, const MoveNotice *
 
     arena_free(&arena);
     return follows;
+}
+
+bool member_knows_grid(const struct member *member, blob broker_key)
+{
+    return blob_equal(member->membership->grid->broker_key, broker_key) ||
+           member_has_left(member, broker_key);
 }
 
 bool member_has_left(const struct member *member, blob broker_key)

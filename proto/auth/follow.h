@@ -20,5 +20,10 @@ bool member_save_move(struct member *member, const char *folder, struct error *e
 /* Does both of the above, unless the member has followed this notice or a later one already. */
 bool member_follow(struct member *member, const char *folder, const MoveNotice *notice,
                    struct error *error);
+/* Like member_take_move, for the holder of a token, whose membership has no certificate yet. */
+bool joiner_take_move(struct member *joiner, blob site_key, const MoveNotice *notice,
+                      struct error *error);
+/* Returns whether the member is in that broker's grid, or has been. */
+bool member_knows_grid(const struct member *member, blob broker_key);
 /* Returns whether the member's site was in that broker's grid before, and is not now. */
 bool member_has_left(const struct member *member, blob broker_key);

@@ -7,7 +7,7 @@
 #include "proto/auth/token.h"
 
 enum {
-    MEMBERSHIP_MOST_BYTES = 64 * 1024
+    MEMBERSHIP_MOST_BYTES = 1024 * 1024
 };
 
 struct path member_user_folder(void)
@@ -37,6 +37,14 @@ bool member_exists(const char *folder)
     return path_exists(membership_path(folder).text);
 }
 
+static bool grids_are_well_formed(const Membership *membership)
+{
+    for (size_t i = 0; i < membership->n_former; i++)
+        if (!grid_is_well_formed(membership->former[i]->grid))
+            return false;
+    return grid_is_well_formed(membership->grid);
+}
+
 bool member_load(struct member *member, const char *folder, struct error *error)
 {
     struct path path = membership_path(folder);
@@ -53,7 +61,7 @@ bool member_load(struct member *member, const char *folder, struct error *error)
     buffer_free(&file);
     if (stored && stored->format > MEMBERSHIP_FORMAT)
         return FAIL(error, "%s is from a newer gpool; upgrade this one", path.text);
-    if (!stored || !grid_is_well_formed(stored->grid) ||
+    if (!stored || !grids_are_well_formed(stored) ||
         !certificate_read(&member->arena, stored->certificate, &member->identity, error))
         return FAIL(error, "%s is damaged; restore it, or remove it and join again", path.text);
     return keyring_load(&member->arena, folder, &member->keyring, error) &&

@@ -85,6 +85,12 @@ static struct path policy_path(const char *folder)
     return path_format("%s/" SITE_POLICY_FILE, folder);
 }
 
+void kept_site_policy_end_former_loans(struct kept_site_policy *kept, const struct member *member)
+{
+    if (!blob_equal(kept->terms->broker_key, member->membership->grid->broker_key))
+        kept->terms->n_loans = 0;
+}
+
 bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *member,
                            const char *folder, struct error *error)
 {
@@ -112,9 +118,7 @@ bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *m
             site_policy_verify(&arena, file->newest, signer.site->key, broker_key, &signer, error);
         if (sound)
             keep(kept, file);
-        /* Loans end when the site moves. Its revocations and the policy's version still hold. */
-        if (!blob_equal(broker_key, member->membership->grid->broker_key))
-            kept->terms->n_loans = 0;
+        kept_site_policy_end_former_loans(kept, member);
     }
     buffer_free(&bytes);
     arena_free(&arena);

@@ -47,5 +47,7 @@ bool kept_site_policy_load(struct kept_site_policy *kept, const struct member *m
 bool kept_site_policy_offer(struct kept_site_policy *kept, const struct member *member,
                             const char *folder, const SignedSitePolicy *signed_policy,
                             bool *changed, struct error *error);
+/* Loans end when the site moves. Its revocations and the policy's version still hold. */
+void kept_site_policy_end_former_loans(struct kept_site_policy *kept, const struct member *member);
 bool kept_site_policy_revokes(const struct kept_site_policy *kept, blob key);
 void kept_site_policy_free(struct kept_site_policy *kept);

@@ -8,7 +8,7 @@
 #include "base/os/files.h"
 
 /* A worker names its scratch folder and the copies in it like this. */
-#define COPY_PATTERN "*/gpool-+([0-9a-f])/job-+([0-9])-+([0-9])-+([0-9])"
+#define COPY_PATTERN "*/gpool-+([0-9a-f])/job-+([0-9])-+([0-9])+(-+([0-9]))"
 
 void copy_mark_current(void)
 {

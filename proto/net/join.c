@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "proto/auth/follow.h"
 #include "proto/auth/token.h"
 #include "proto/net/connection.h"
 #include "proto/net/key_change.h"
@@ -78,18 +79,24 @@ static bool role_matches(const struct member *member, const struct join_request 
     return FAIL(error, "this token is for a worker; use 'gpool-worker --state DIR --join TOKEN'");
 }
 
+/* A site keeps its name when its key is replaced, and its key when it moves. */
+static bool is_same_site(const struct identity *a, const struct identity *b)
+{
+    return strcmp(a->site->name, b->site->name) == 0 || blob_equal(a->site->key, b->site->key);
+}
+
 /* A token that is used in the wrong folder must not overwrite the membership that is there. */
 static bool keeps_former_identity(struct member *member, const char *folder, const Welcome *welcome,
                                   const struct join_request *request, struct error *error)
 {
-    const struct identity *former = request->former, *next = &member->identity;
+    const struct identity *former = request->former ? &request->former->identity : NULL;
     const Certificate *offer = welcome->invitation;
     const Claim *offered =
         codec_unpack(&member->arena, &claim__descriptor, offer->claims[offer->n_claims - 1]->body);
 
     if (!former || request->is_forgotten ||
-        (offered->replaces && strcmp(former->site->name, next->site->name) == 0 &&
-         strcmp(former->holder->name, next->holder->name) == 0))
+        (offered->replaces && is_same_site(former, &member->identity) &&
+         strcmp(former->holder->name, member->identity.holder->name) == 0))
         return true;
     unlink(next_key_path(folder, "site-key").text);
     return FAIL(error,
@@ -154,7 +161,7 @@ static const Message *send_join(struct member *member, const char *folder,
     /* The secrets of a site outlast a new key of the site or the member, but go to no other site.
      */
     bool keeps_keyring =
-        request->former && strcmp(request->former->site->name, member->identity.site->name) == 0;
+        request->former && is_same_site(&request->former->identity, &member->identity);
     struct key_change change;
 
     if ((keeps_keyring && !keyring_load(&member->arena, folder, &member->keyring, error)) ||
@@ -217,6 +224,26 @@ static bool register_with_broker(struct member *member, const char *folder,
            member_write_file(member, folder, error);
 }
 
+/* A member that joins again goes on from what it knows of its site's moves, if the token is older.
+ */
+static void inherit_moves(struct member *member, const struct member *former, const Token *token)
+{
+    const Membership *before = codec_clone(&member->arena, former->membership);
+
+    member->membership->former = before->former;
+    member->membership->n_former = before->n_former;
+    if (blob_equal(token->site_key, former->identity.site->key))
+        *member->membership->grid = *before->grid;
+}
+
+/* A token that was made before its site moved leads to the former broker. */
+static bool follows_site(struct member *member, const struct connection *connection,
+                         const Token *token, struct error *error)
+{
+    return connection->move_notice &&
+           joiner_take_move(member, token->site_key, connection->move_notice, error);
+}
+
 bool join_with_token(struct member *member, const char *folder, struct join_request *request,
                      struct error *error)
 {
@@ -243,6 +270,8 @@ bool join_with_token(struct member *member, const char *folder, struct join_requ
     membership->format = MEMBERSHIP_FORMAT;
     membership->grid = token->grid;
     member->membership = membership;
+    if (request->former)
+        inherit_moves(member, request->former, token);
     keys_from_seed(&invitation, token->invitation_seed.data);
     connection_init(&connection, &invitation, token->grid);
 
@@ -253,7 +282,8 @@ bool join_with_token(struct member *member, const char *folder, struct join_requ
         request->keys_have_changed = false;
         joined = register_with_broker(member, folder, &connection, token, request, error);
         connection_close(&connection);
-    } while (request->keys_have_changed && ++tries < KEY_CHANGE_MOST_TRIES);
+    } while (follows_site(member, &connection, token, error) ||
+             (request->keys_have_changed && ++tries < KEY_CHANGE_MOST_TRIES));
     connection_free(&connection);
     return joined;
 }
@@ -266,14 +296,15 @@ bool join_is_needed_again(struct member *member, const char *token_text)
     struct connection connection;
     const Token *token = token_parse(&member->arena, token_text, &error);
 
-    if (!token || !blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+    if (!token || !member_knows_grid(member, token->grid->broker_key))
         return false;
     keys_from_seed(&invitation, token->invitation_seed.data);
     if (signed_verify(own->claims[own->n_claims - 1], invitation.public, PURPOSE_CLAIM))
         return false;
     connection_init(&connection, &member->keys, member->membership->grid);
 
-    bool forgotten = !connection_connect(&connection, &member->arena) && connection.rejected;
+    bool forgotten = !connection_connect(&connection, &member->arena) && connection.rejected &&
+                     !connection.move_notice;
 
     connection_free(&connection);
     return forgotten;
@@ -288,7 +319,7 @@ bool join_again(struct member *member, const char *folder, const char *token, bo
                                    before.membership->grid->address,
                                    own->name,
                                    own->role == ROLE__ROLE_WORKER,
-                                   .former = &before.identity,
+                                   .former = &before,
                                    .is_forgotten = is_forgotten};
     bool joined = join_with_token(member, folder, &request, error);
 

@@ -8,12 +8,12 @@ struct join_request {
     const char *address; /* the broker's, or NULL for the address in the token */
     const char *name;    /* used if the invitation does not fix a name */
     bool as_worker;
-    bool name_taken;               /* set on failure, if another member has the name */
-    bool needs_new_key;            /* set on failure, if the broker will not take this key again */
-    const struct identity *former; /* the member that the folder already holds, or NULL */
-    bool is_forgotten;             /* the broker no longer knows `former` */
-    bool with_new_key;             /* replace the folder's key */
-    bool keys_have_changed;        /* set on failure, as in the broker's Refusal */
+    bool name_taken;             /* set on failure, if another member has the name */
+    bool needs_new_key;          /* set on failure, if the broker will not take this key again */
+    const struct member *former; /* the member that the folder already holds, or NULL */
+    bool is_forgotten;           /* the broker no longer knows `former` */
+    bool with_new_key;           /* replace the folder's key */
+    bool keys_have_changed;      /* set on failure, as in the broker's Refusal */
 };
 
 /*

@@ -10,10 +10,13 @@
 #define LISTENER_PREFIX "gpool-dock-"
 #define PURPOSE_LISTENER "gpool dock"
 
-struct service_key service_key_of(const struct keys *node, const AttemptId *id)
+struct service_key service_key_of(const struct member *node, const AttemptId *id)
 {
-    uint64_t numbers[] = {id->job_id, id->epoch, id->serial};
-    struct hash hash = keyed_hash(node->seed, "gpool service", numbers, sizeof(numbers));
+    uint64_t moves = node->membership->n_former;
+    uint64_t numbers[] = {id->job_id, id->epoch, id->serial, moves};
+    /* Ids repeat from one grid to the next. Running replicas hold keys made without `moves`. */
+    struct hash hash = keyed_hash(node->keys.seed, "gpool service", numbers,
+                                  sizeof(numbers) - (moves ? 0 : sizeof(moves)));
     struct service_key key;
 
     memcpy(key.bytes, hash.bytes, KEY_BYTES);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "proto/auth/keys.h"
+#include "proto/auth/member.h"
 #include "proto/job.pb-c.h"
 
 #define SERVICE_KEY_VARIABLE "GPOOL_SERVICE_KEY"
@@ -31,7 +31,7 @@ struct access_token {
     struct task_listener_name listener;
 };
 
-struct service_key service_key_of(const struct keys *node, const AttemptId *id);
+struct service_key service_key_of(const struct member *node, const AttemptId *id);
 /* These put the key in a NAME=VALUE for the job's environment, and read it back. */
 char *service_key_variable(struct arena *arena, const struct service_key *key);
 bool service_key_from_environment(struct service_key *key);

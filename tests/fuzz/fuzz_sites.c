@@ -39,7 +39,7 @@ void fuzz_one(struct arena *arena, blob input)
     Signed sealed = {PROTOBUF_C_MESSAGE_INIT(&signed__descriptor), input};
     const SitePolicy *site_policy =
         site_policy_read(arena, &(SignedSitePolicy){.site_policy = &sealed});
-    struct account_map map = {fuzz_file("map", input)};
+    struct account_map map = {fuzz_file("map", input), .state = "/nonexistent"};
     struct error error = {0};
 
     for (size_t i = 0; i < site_policy->n_loans; i++) {
@@ -54,6 +54,6 @@ void fuzz_one(struct arena *arena, blob input)
     if (accepted(account_map_read(&map, &error), &error))
         VEC_EACH (line, map.lines)
             REQUIRE(strcmp(line->account, "root") != 0 &&
-                    account_map_find(&map, line->user, line->site, true));
+                    account_map_find(&map, line->user, &(Claim){.name = (char *)line->site}, true));
     account_map_free(&map);
 }

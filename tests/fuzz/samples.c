@@ -117,7 +117,8 @@ void check_launch(struct arena *arena, const JobSpec *spec, const JobContext *co
                                .cores = &(struct cores){0},
                                .log = "log",
                                .mark = "GPOOL_RUN=1",
-                               .keys = sample_keys(SAMPLE_BROKER),
+                               .member =
+                                   &(struct member){.membership = &(Membership)MEMBERSHIP__INIT},
                                .site = "home",
                                .front_ends = "/usr/libexec/gpool/slurm"};
     AttemptRecord record = ATTEMPT_RECORD__INIT;

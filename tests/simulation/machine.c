@@ -270,6 +270,11 @@ void supervisors_close(struct supervisors *pool)
     pool->all = NULL;
 }
 
+void supervisors_drop_all(struct supervisors *pool)
+{
+    supervisors_close(pool);
+}
+
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id)
 {
     struct supervisor *each;

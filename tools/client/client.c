@@ -158,36 +158,68 @@ static bool follow_move(struct client *client, struct error *error)
 {
     struct member *member = &client->member;
     struct path folder = member_user_folder();
-    bool was_connected = client->public_address != NULL;
+    const char *former_name = member->identity.site->name;
 
     if (!member_take_move(member, folder.text, client->connection.move_notice, error))
         return FAIL(error, "the broker at %s says that your site has moved, but %s",
                     client->connection.grid->address, error->text);
+    if (!client->is_quiet)
+        log_line("your site, %s, has moved to the grid at %s, where it is site %s", former_name,
+                 member->membership->grid->address, member->identity.site->name);
     if (!member_save_move(member, folder.text, error) && !client->is_quiet)
         log_line("warning: the new broker's address is not saved: %s", error->text);
+    client->has_former_ids = client->public_address != NULL;
     client->public_address = NULL;
-    error_set(error, "your site has moved to the grid at %s, as site %s",
-              member->membership->grid->address, member->identity.site->name);
-    if (was_connected)
-        return FAIL(error, "%s, where jobs have other ids; run the command again", error->text);
-    if (!client->is_quiet)
-        log_line("%s", error->text);
     return true;
+}
+
+/* Returns the broker's welcome, after following any moves. */
+static const Welcome *greet(struct client *client, struct arena *arena, struct error *error)
+{
+    struct connection *connection = &client->connection;
+
+    while (!client->has_former_ids) {
+        const Welcome *welcome = connection_connect(connection, arena);
+
+        if (welcome)
+            return welcome;
+        if (!connection->move_notice || client->stays || client->credential) {
+            error_set(error, "%s%s", connection->failure.text,
+                      connection->rejected ? ""
+                                           : "; start it with 'gpool up', or ask its operator");
+            return NULL;
+        }
+        if (!follow_move(client, error))
+            return NULL;
+    }
+    error_set(error, "jobs have other ids in the site's new grid; run the command again");
+    return NULL;
+}
+
+void client_connect_early(struct client *client)
+{
+    struct error error;
+
+    if (!client_connect(client, &error))
+        client->early_failure = error;
 }
 
 bool client_connect(struct client *client, struct error *error)
 {
     struct arena arena = {0};
-    const Welcome *welcome;
 
-    while (!(welcome = connection_connect(&client->connection, &arena)) &&
-           client->connection.move_notice && !client->stays && !client->credential) {
-        arena_free(&arena);
-        if (!follow_move(client, error))
-            return false;
+    if (*client->early_failure.text) {
+        *error = client->early_failure;
+        *client->early_failure.text = '\0';
+        return false;
     }
-    if (welcome && client->credential && !present_ticket(client, &arena))
+
+    const Welcome *welcome = greet(client, &arena, error);
+
+    if (welcome && client->credential && !present_ticket(client, &arena)) {
+        error_set(error, "%s", client->connection.failure.text);
         welcome = NULL;
+    }
     if (welcome && !client->credential) {
         if (!blob_equal(client->sealing_key, welcome->sealing_key))
             client->sealing_key = blob_copy(&client->member.arena, welcome->sealing_key);
@@ -198,10 +230,7 @@ bool client_connect(struct client *client, struct error *error)
         client->clock_offset_us = welcome->now_us - clock_wall_us();
     }
     arena_free(&arena);
-    return welcome ||
-           FAIL(error, "%s%s", client->connection.failure.text,
-                client->connection.rejected ? ""
-                                            : "; start it with 'gpool up', or ask its operator");
+    return welcome != NULL;
 }
 
 bool client_pause(struct client *client, int milliseconds)

@@ -26,6 +26,12 @@ struct client {
     int interrupt_fd;           /* client_ask gives up once this is readable; -1 for none */
     /* Do not follow the site if it has moved. The notice is then left in `connection`. */
     bool stays;
+    /*
+     * The site moved while this client was connected. It connects no more until the caller has
+     * dropped the job ids that it holds, which are the former grid's, and has cleared this.
+     */
+    bool has_former_ids;
+    struct error early_failure; /* of client_connect_early; empty once it has been reported */
     bool interrupted, has_asked_ahead;
     /* The process ends after its next request, so the goodbye is sent along with that request. */
     bool asks_last;
@@ -53,11 +59,13 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
 const Claim *client_site(const struct client *client);
 /* The user's name in full, as NAME@SITE. */
 char *client_own_name(const struct client *client, struct arena *arena);
-/*
- * If the site has moved to another grid, this follows it, and changes `member`. A client that has
- * been connected before then fails once, since the job ids that it holds are the former grid's.
- */
+/* If the site has moved to another grid, this follows it, and changes `member`. */
 bool client_connect(struct client *client, struct error *error);
+/*
+ * Connects, so that `member` is up to date before requests are made from it. If that fails, the
+ * first request fails.
+ */
+void client_connect_early(struct client *client);
 void client_close(struct client *client);
 /* Sleeps, and returns false if `interrupt_fd` became readable. */
 bool client_pause(struct client *client, int milliseconds);

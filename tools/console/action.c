@@ -65,7 +65,7 @@ static bool runs_as_guest_here(const struct console *console, const struct view_
         return false;
     VEC_EACH (node, console->view->nodes)
         if (strcmp(node->info->name, job->node) == 0)
-            return strcmp(node->info->site, console->site) == 0;
+            return strcmp(node->info->site, console->view->site) == 0;
     return false;
 }
 

@@ -57,7 +57,7 @@ struct running_action {
 struct console {
     struct view *view;
     struct error stale_reason; /* why the view is out of date, or empty */
-    const char *user, *site;
+    const char *user;
     /* With `is_single_frame`, for --once, the two lines at the bottom are left out. */
     bool is_operator, is_single_frame, should_quit;
     enum tab_id open_tab;

@@ -243,10 +243,8 @@ int main(int argc, char **argv)
 
     if (!subscription)
         die("%s", error.text);
-    console.user = subscription_member(subscription)->identity.holder->name;
-    console.site = subscription_member(subscription)->identity.site->name;
-    console.is_operator =
-        subscription_member(subscription)->identity.holder->role == ROLE__ROLE_OPERATOR;
+    console.user = subscription_user(subscription)->name;
+    console.is_operator = subscription_user(subscription)->role == ROLE__ROLE_OPERATOR;
     load_view(&console, subscription);
 
     bool is_done = values[ONCE] || values[JSON]

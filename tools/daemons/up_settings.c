@@ -36,11 +36,16 @@ const struct flag up_flags[UP_FLAG_COUNT] = {
                         "like 0.0.0.0:7717 (default: a free port, this machine only)"},
     [SETTING_ADVERTISE] = {"advertise", 0, "HOST:PORT",
                            "the broker's address for other machines, which goes into tokens"},
+    [SETTING_BROKER_STATE] = {"broker-state", 0, "DIR",
+                              "run the broker that 'gpool admin leave' made in this folder"},
     [SETTING_STATE] = {"state", 0, "DIR",
                        "the folder for the daemons' data and logs (default: GPOOL_HOME)"},
     [SETTING_SITE] = {"site", 0, "NAME", "this site's name (default: home)"},
     [SETTING_NO_WORKER] = {"no-worker", 0, NULL, "run no jobs on this machine"},
     [UP_FLAG_WORKER] = {"worker", 0, NULL, "undo --no-worker"},
+    [SETTING_NO_FORWARD] = {"no-forward", 0, NULL,
+                            "switch off the broker that the site has moved away from"},
+    [UP_FLAG_FORWARD] = {"forward", 0, NULL, "undo --no-forward"},
     [UP_FLAG_JSON] = {"json", 0, NULL, "print the status as JSON"},
 };
 
@@ -113,12 +118,14 @@ bool up_settings_lock(struct error *error)
 
 struct path daemon_state(const struct up_settings *settings, const char *role)
 {
+    if (settings->values[SETTING_BROKER_STATE] && strcmp(role, "broker") == 0)
+        return path_format("%s", settings->values[SETTING_BROKER_STATE]);
     return path_format("%s/%s", settings->values[SETTING_STATE], role);
 }
 
 struct path daemon_log(const struct up_settings *settings, const char *role)
 {
-    return path_format("%s.log", daemon_state(settings, role).text);
+    return path_format("%s/%s.log", settings->values[SETTING_STATE], role);
 }
 
 pid_t daemon_running(const struct up_settings *settings, const char *role)

@@ -6,11 +6,25 @@
 #include "base/os/address.h"
 #include "base/os/daemon.h"
 #include "base/parse/units.h"
-#include "proto/net/connection.h"
+#include "proto/auth/follow.h"
+#include "tools/client/absent_members.h"
+#include "tools/daemons/former_broker.h"
 #include "tools/doctor/doctor.h"
 
 #define CLOCK_TOLERANCE_US (10 * SECOND_US)
 #define SET_CLOCK "sudo timedatectl set-ntp true"
+
+/* Returns whether this is a broker that the site has left, and that only forwards its members. */
+static bool is_former_broker(const struct doctor *doctor, const struct folder *broker)
+{
+    bool has_left = false;
+
+    if (!broker || broker->kind != FOLDER_BROKER)
+        return false;
+    VEC_EACH (folder, doctor->folders)
+        has_left |= folder->is_member && broker_is_former(broker->path, &folder->member);
+    return has_left;
+}
 
 void check_daemons(struct doctor *doctor)
 {
@@ -21,6 +35,11 @@ void check_daemons(struct doctor *doctor)
         const char *role = folder->kind == FOLDER_BROKER ? "broker" : "worker";
         pid_t pid = daemon_pid(folder->path);
 
+        if (is_former_broker(doctor, folder)) {
+            doctor_report(doctor, FINDING_OK, "the site has left the broker of %s, which %s",
+                          folder->path, pid ? "only sends members to the new grid" : "is off");
+            continue;
+        }
         if (pid) {
             doctor_report(doctor, FINDING_OK, "the %s runs, as process %d", role, (int)pid);
             continue;
@@ -42,10 +61,13 @@ static void advise_on_connection(struct doctor *doctor, const struct folder *fol
                       strstr(connection->failure.text, "cannot be used")
                           ? "install the broker's version of gpool"
                           : "ask an operator for a new token, and join with it");
-    else if (broker && !broker->is_unreadable && !daemon_pid(broker->path))
+    else if (broker && !broker->is_unreadable && !daemon_pid(broker->path) &&
+             !(folder->member.membership->n_former && is_former_broker(doctor, broker)))
         doctor_advise(doctor, "%s", broker->start);
     else
-        doctor_advise(doctor, "see that it runs%s; if it has moved: %s --broker HOST:PORT",
+        doctor_advise(doctor,
+                      "see that it runs%s; if it has moved: %s --broker HOST:PORT, or give the "
+                      "notice from 'gpool admin notice' in place of a token",
                       address_parse(connection->grid->address, &address, &(struct error){""}) &&
                               address_is_loopback(&address)
                           ? " on this machine"
@@ -73,14 +95,48 @@ static void ask_for_warning(struct doctor *doctor, struct connection *connection
     }
 }
 
-static void dial(struct doctor *doctor, const struct folder *folder)
+/* Says whether the site's former broker is still needed. Only an operator's key may ask. */
+static void ask_who_is_absent(struct doctor *doctor, struct connection *connection)
+{
+    const AbsentMembers *absent = absent_members_ask(connection, &doctor->arena);
+    const char *behind = absent ? absent_members_text(&doctor->arena, absent) : NULL;
+    const struct folder *broker = doctor_folder_of(doctor, FOLDER_BROKER);
+
+    if (behind) {
+        doctor_report(doctor, FINDING_WARNING, "the site's move is not followed yet by %s", behind);
+        doctor_advise(
+            doctor,
+            "keep the former broker running, or send them the text from 'gpool admin notice'");
+    } else if (absent && is_former_broker(doctor, broker) && daemon_pid(broker->path)) {
+        doctor_report(
+            doctor, FINDING_OK,
+            "everyone has followed the site's move, so the former broker can be switched off");
+    }
+}
+
+/* Follows moves in memory only, since the doctor changes no file. */
+static const Welcome *connect_and_follow(struct doctor *doctor, struct folder *folder,
+                                         struct connection *connection)
+{
+    const Welcome *welcome;
+
+    while (!(welcome = connection_connect(connection, &doctor->arena)) && connection->move_notice &&
+           member_take_move(&folder->member, folder->path, connection->move_notice,
+                            &connection->failure))
+        doctor_report(doctor, FINDING_OK,
+                      "the site has moved to the grid at %s, and %s follows when it is next used",
+                      connection->grid->address, folder->path);
+    return welcome;
+}
+
+static void dial(struct doctor *doctor, struct folder *folder)
 {
     const Claim *holder = folder->member.identity.holder;
     struct connection connection;
 
     connection_init(&connection, &folder->member.keys, folder->member.membership->grid);
 
-    const Welcome *welcome = connection_connect(&connection, &doctor->arena);
+    const Welcome *welcome = connect_and_follow(doctor, folder, &connection);
 
     if (welcome) {
         doctor->broker_answered = true;
@@ -89,6 +145,8 @@ static void dial(struct doctor *doctor, const struct folder *folder)
                       role_name(holder->role), holder->name);
         if (folder->kind == FOLDER_USER)
             ask_for_warning(doctor, &connection);
+        if (holder->role == ROLE__ROLE_OPERATOR && connection.grid->move_count)
+            ask_who_is_absent(doctor, &connection);
     } else {
         doctor_report(doctor, FINDING_PROBLEM, "for %s %s: %s", role_name(holder->role),
                       holder->name, connection.failure.text);

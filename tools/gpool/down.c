@@ -3,8 +3,10 @@
 
 #include "base/log.h"
 #include "base/parse/units.h"
+#include "tools/client/absent_members.h"
 #include "tools/daemons/control.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/notice.h"
 #include "tools/gpool/status.h"
 
 int command_down(struct context *context, int argc, char **argv)
@@ -28,13 +30,23 @@ int command_down(struct context *context, int argc, char **argv)
         return context_fail(context);
 
     const Summary *summary = daemon_running(&settings, "broker") ? status_ask(context) : NULL;
+    const AbsentMembers *absent = context_absent_members(context);
+    const char *behind = absent ? absent_members_text(&context->arena, absent) : NULL;
 
     if (!daemon_stop(&settings, "worker", &context->error) ||
         !daemon_stop(&settings, "broker", &context->error))
         return context_fail(context);
-    if (summary && summary->running + summary->waiting)
+    if (status_has_moved_away(context, &settings)) {
+        log_line("stopped; the site's grid at %s goes on",
+                 context->client.connection.grid->address);
+        if (behind)
+            log_line("warning: %s cannot follow it there until the next 'gpool up', except with "
+                     "the text from 'gpool admin notice'",
+                     behind);
+    } else if (summary && summary->running + summary->waiting) {
         log_line("stopped; %" PRIu64 " running job%s will keep running, and %" PRIu64
                  " will wait until the next 'gpool up'",
                  summary->running, plural(summary->running), summary->waiting);
+    }
     return EXIT_SUCCESS;
 }

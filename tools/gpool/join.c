@@ -4,7 +4,9 @@
 #include "base/os/address.h"
 #include "base/os/process.h"
 #include "proto/auth/token.h"
+#include "proto/net/catch_up.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/notice.h"
 #include "tools/print/json_out.h"
 
 static bool join_grid(struct context *context, struct member *member, const char *folder,
@@ -14,6 +16,9 @@ static bool join_grid(struct context *context, struct member *member, const char
 
     if (!(joining->token = token_argument(&context->arena, joining->token, error)))
         return false;
+    if (text_is_move_notice(joining->token))
+        return notice_follow(context, member, folder, joining->token) &&
+               (!joining->address || member_set_address(member, folder, joining->address, error));
     if (!member_exists(folder))
         return join_with_token(member, folder, joining, error);
     if (!member_load(member, folder, error))
@@ -21,9 +26,9 @@ static bool join_grid(struct context *context, struct member *member, const char
 
     const Token *token = token_parse(&context->arena, joining->token, error);
 
-    if (!token)
+    if (!token || !catch_up_with_token(member, folder, token, joining->address, error))
         return false;
-    if (blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
+    if (member_knows_grid(member, token->grid->broker_key))
         return join_again(member, folder, joining->token,
                           join_is_needed_again(member, joining->token), error);
     return FAIL(error,

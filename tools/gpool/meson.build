@@ -5,5 +5,6 @@ tools_gpool_lib = static_library('tools-gpool',
   'reload.c', 'seal.c',
   'reservations.c', 'revoke.c', 'rules.c', 'serve.c', 'setup.c', 'show.c', 'sites.c', 'status.c',
   'trust.c', 'up.c', 'up_plan.c', 'usage.c', 'usage_amounts.c', 'usage_report.c', 'why.c',
+  'notice.c',
   dependencies: needs, kwargs: folder_library)
 tools_gpool = declare_dependency(link_with: tools_gpool_lib, dependencies: needs)

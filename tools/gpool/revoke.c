@@ -161,7 +161,8 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
     const struct member *self = &context->client.member;
     const SiteInfo *own = site_named(sites, self->identity.site->name);
 
-    if (!blob_equal(token->grid->broker_key, self->membership->grid->broker_key) ||
+    if ((!token->site_key.len &&
+         !blob_equal(token->grid->broker_key, self->membership->grid->broker_key)) ||
         (token->site_key.len ? !blob_equal(token->site_key, self->identity.site->key)
                              : !own || own->record->is_invited)) {
         error_set(&context->error, "that token is not your site's, so you cannot revoke it");

@@ -8,8 +8,10 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/os/daemon.h"
 #include "base/os/spawn.h"
 #include "base/text.h"
+#include "proto/auth/move_notice.h"
 #include "proto/auth/token.h"
 #include "tools/client/system_tools.h"
 #include "tools/daemons/services.h"
@@ -166,14 +168,53 @@ static const struct passwd *prepare_account(const struct path *program, struct e
     return NULL;
 }
 
+/* Moves the state that `gpool admin leave` made to the service's folder, which must be empty. */
+static int adopt_broker(struct context *context, const char *from, const struct path *program,
+                        const struct passwd *account)
+{
+    const struct service *service = &broker_service;
+    struct error *error = &context->error;
+    const char *owner = arena_printf(&context->arena, "%u:%u", account->pw_uid, account->pw_gid);
+    const char *rules = arena_printf(&context->arena, "%s/rules.ini", service->state);
+    bool is_in_place = strcmp(from, service->state) == 0;
+
+    if (!path_exists(path_format("%s/store.mdb", from).text) || member_exists(from))
+        error_set(error, "%s holds no broker; give the folder that 'gpool admin leave' made", from);
+    else if (!is_in_place && daemon_lock_holder(from))
+        error_set(error, "process %d runs the broker in %s; stop it first",
+                  (int)daemon_lock_holder(from), from);
+    else if (!is_in_place && rmdir(service->state) != 0)
+        error_set(error,
+                  "%s holds another broker; once no member needs that one, stop it and move the "
+                  "folder away",
+                  service->state);
+    else if ((!is_in_place && run(WORDS("mv", "-T", "--", from, service->state), -1, NULL) != 0) ||
+             run(WORDS("chown", "-hR", owner, service->state), -1, NULL) != 0)
+        return EXIT_FAILURE;
+    else if (write_options(context, service,
+                           path_exists(rules) ? WORDS("--config", rules)
+                                              : (const char *const[]){NULL}))
+        return start(context, service, program);
+    return context_fail(context);
+}
+
 static int setup_broker(struct context *context, int argc, char **argv)
 {
-    static const struct flag flags[] = {
-        {"listen", 0, "HOST:PORT",
-         "like 0.0.0.0:7717 (default: 127.0.0.1:7717, this machine only)"},
-        {"advertise", 0, "HOST:PORT",
-         "the broker's address for other machines, which goes into tokens"},
-        {"site", 0, "NAME", "the first site's name (default: home)"},
+    enum {
+        LISTEN,
+        ADVERTISE,
+        SITE,
+        FROM,
+        FLAG_COUNT
+    };
+    static const struct flag flags[FLAG_COUNT] = {
+        [LISTEN] = {"listen", 0, "HOST:PORT",
+                    "like 0.0.0.0:7717 (default: 127.0.0.1:7717, this machine only)"},
+        [ADVERTISE] = {"advertise", 0, "HOST:PORT",
+                       "the broker's address for other machines, which goes into tokens"},
+        [SITE] = {"site", 0, "NAME", "the first site's name (default: home)"},
+        [FROM] = {"from", 0, "DIR",
+                  "start no new grid, but take over what 'gpool admin leave' made"},
     };
     static const struct usage usage = {
         "gpool setup broker",
@@ -190,9 +231,19 @@ static int setup_broker(struct context *context, int argc, char **argv)
     struct path program;
 
     flags_parse(&usage, argc, argv, values, 0, 0);
+    if (values[FROM] && (values[LISTEN] || values[ADVERTISE] || values[SITE]))
+        usage_error(&usage, "--from takes the addresses and the site's name from that folder");
+
+    struct path from;
+
+    if (values[FROM] && !realpath(values[FROM], from.text))
+        usage_error(&usage, "--from: %s: %s", values[FROM], strerror(errno));
     if (!prepare(service, &program, &context->error) ||
-        !(account = prepare_account(&program, &context->error)) ||
-        !(path_exists(RULES) || write_public(RULES, FIRST_RULES, &context->error)))
+        !(account = prepare_account(&program, &context->error)))
+        return context_fail(context);
+    if (values[FROM])
+        return adopt_broker(context, from.text, &program, account);
+    if (!path_exists(RULES) && !write_public(RULES, FIRST_RULES, &context->error))
         return context_fail(context);
 
     struct words init = words_with(arena, (struct words){0},
@@ -256,7 +307,8 @@ static int setup_worker(struct context *context, int argc, char **argv)
 
     const char *token = token_argument(&context->arena, words[0], &context->error);
 
-    if (!token || !token_parse(&context->arena, token, &context->error) ||
+    if (!token ||
+        !(text_is_move_notice(token) || token_parse(&context->arena, token, &context->error)) ||
         !prepare(&worker_service, &program, &context->error))
         return context_fail(context);
 

@@ -119,7 +119,8 @@ static void print_sites(struct context *context, const SiteList *sites)
                  strcmp(site->name, context->client.member.identity.site->name) == 0 ? "yours"
                                                                                      : "");
         add_term(&context->arena, &note, "",
-                 site->record->revoked      ? "revoked"
+                 site->record->departure    ? "moved to another grid"
+                 : site->record->revoked    ? "revoked"
                  : site->record->is_invited ? ""
                                             : "first");
         table_cell(&table, "%s", site->name);

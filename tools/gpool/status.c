@@ -4,7 +4,10 @@
 
 #include "base/log.h"
 #include "base/parse/units.h"
+#include "tools/client/absent_members.h"
+#include "tools/daemons/former_broker.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/notice.h"
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
@@ -16,16 +19,29 @@ const Summary *status_ask(struct context *context)
     return reply ? reply->summary : NULL;
 }
 
+bool status_has_moved_away(const struct context *context, const struct up_settings *settings)
+{
+    const struct member *member = &context->client.member;
+
+    return context->client_is_open && settings->values[SETTING_STATE] &&
+           member->membership->n_former &&
+           !broker_is_present(daemon_state(settings, "broker").text, member);
+}
+
 static const char *broker_address(const struct client *client)
 {
     return client->public_address ? client->public_address : client->connection.grid->address;
 }
 
-static void print_json(const struct client *client, const struct up_settings *settings,
+static void print_json(struct context *context, const struct up_settings *settings,
                        const Summary *summary)
 {
+    const struct client *client = &context->client;
+    const AbsentMembers *absent = context_absent_members(context);
+    bool has_moved_away = status_has_moved_away(context, settings);
+    pid_t local = daemon_running(settings, "broker");
     const struct identity *self = &client->member.identity;
-    pid_t broker = summary ? (pid_t)summary->pid : daemon_running(settings, "broker");
+    pid_t broker = summary ? (pid_t)summary->pid : has_moved_away ? 0 : local;
     json_t *status = json_pack(
         "{s{sososb}s{so}ssssss}", "broker", "pid", json_count_or_null((uint64_t)broker), "address",
         json_text_or_null(broker_address(client)), "reachable", summary != NULL, "worker", "pid",
@@ -39,6 +55,11 @@ static void print_json(const struct client *client, const struct up_settings *se
                       "gpus", summary->gpus, "free_gpus", summary->free_gpus, "free_gpus_elsewhere",
                       summary->free_gpus_elsewhere, "unused_gpus", summary->unused_gpus, "running",
                       (json_int_t)summary->running, "waiting", (json_int_t)summary->waiting));
+    if (has_moved_away)
+        json_set(status, "former_broker",
+                 json_pack("{so}", "pid", json_count_or_null((uint64_t)local)));
+    if (absent)
+        json_set(status, "not_followed", json_of_absent_members(absent));
     json_print(status);
 }
 
@@ -68,9 +89,29 @@ static void add_nodes(struct table *table, const Summary *summary)
     buffer_free(&text);
 }
 
-static void print_text(const struct client *client, const struct up_settings *settings,
+static void add_former_broker(struct table *table, const struct up_settings *settings,
+                              bool all_have_followed)
+{
+    pid_t pid = daemon_running(settings, "broker");
+
+    if (!pid && (all_have_followed || settings->values[SETTING_NO_FORWARD]))
+        return;
+    table_cell(table, "broker");
+    if (!pid)
+        table_cell(table, "stopped; 'gpool up' starts it, to send members to the new grid");
+    else
+        table_cell(table, "process %d, which only sends members to the new grid%s", (int)pid,
+                   all_have_followed
+                       ? "; all have followed, so 'gpool up --no-forward' can switch it off"
+                       : "");
+}
+
+static void print_text(struct context *context, const struct up_settings *settings,
                        const Summary *summary)
 {
+    const struct client *client = &context->client;
+    const AbsentMembers *absent = context_absent_members(context);
+    const char *behind = absent ? absent_members_text(&context->arena, absent) : NULL;
     const struct identity *self = &client->member.identity;
     struct table table;
 
@@ -80,7 +121,16 @@ static void print_text(const struct client *client, const struct up_settings *se
     table_cell(&table, "you");
     table_cell(&table, "%s %s of site %s", role_name(self->holder->role), self->holder->name,
                self->site->name);
-    if (settings->values[SETTING_STATE])
+    if (behind) {
+        table_cell(&table, "move");
+        table_cell(&table,
+                   "not followed yet by %s; they need the former broker, or the text from 'gpool "
+                   "admin notice'",
+                   behind);
+    }
+    if (status_has_moved_away(context, settings))
+        add_former_broker(&table, settings, absent && !behind);
+    else if (settings->values[SETTING_STATE])
         add_daemon(&table, settings, "broker");
     if (settings->values[SETTING_STATE] && !settings->values[SETTING_NO_WORKER])
         add_daemon(&table, settings, "worker");
@@ -101,7 +151,7 @@ int status_print(struct context *context, const struct up_settings *settings, bo
     if (summary && *summary->warning)
         log_line("warning: %s", summary->warning);
     if (context->client_is_open)
-        (as_json ? print_json : print_text)(&context->client, settings, summary);
+        (as_json ? print_json : print_text)(context, settings, summary);
     return summary ? EXIT_SUCCESS : context_fail(context);
 }
 

@@ -12,10 +12,13 @@
 #include "base/os/address.h"
 #include "base/os/process.h"
 #include "base/text.h"
+#include "proto/auth/move_notice.h"
+#include "proto/model/names.h"
 #include "proto/net/join.h"
 #include "tools/client/invitations.h"
 #include "tools/daemons/control.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/notice.h"
 #include "tools/gpool/seal.h"
 #include "tools/gpool/status.h"
 #include "tools/gpool/up_plan.h"
@@ -61,21 +64,36 @@ static bool start_broker(struct context *context, struct up_settings *settings)
     return listening != NULL;
 }
 
+/* Returns the notice as a text if the worker has missed a move of the site, or else NULL. */
+static const char *missed_notice(struct context *context, const struct up_settings *settings)
+{
+    const struct client *client = context_client(context);
+    struct member worker;
+    bool is_behind =
+        member_load(&worker, daemon_state(settings, "worker").text, &(struct error){""}) &&
+        client && worker.membership->grid->move_count < client->member.membership->grid->move_count;
+    const AbsentMembers *absent = is_behind ? context_absent_members(context) : NULL;
+
+    member_free(&worker);
+    return absent && absent->move_notice ? move_notice_format(&context->arena, absent->move_notice)
+                                         : NULL;
+}
+
 static bool start_worker(struct context *context, struct up_settings *settings)
 {
     struct invitation invitation = {ROLE__ROLE_WORKER, "", 1, WORKER_TOKEN_LIFETIME_S};
     struct daemon_call call = {.role = "worker"};
+    struct client *client = context_client(context);
 
-    if (!member_exists(daemon_state(settings, "worker").text)) {
-        struct client *client = context_client(context);
-
-        call.input =
-            client ? client_invite(client, &context->arena, &invitation, &context->error) : NULL;
-        if (!call.input)
-            return false;
-        daemon_call_add(&call, "--join", "-");
-    }
-    daemon_call_add(&call, "--broker", local_address(context, settings));
+    if (!client)
+        return false;
+    if (member_exists(daemon_state(settings, "worker").text))
+        call.input = missed_notice(context, settings);
+    else if (!(call.input = client_invite(client, &context->arena, &invitation, &context->error)))
+        return false;
+    daemon_call_add(&call, "--join", call.input ? "-" : NULL);
+    /* After a move, the worker takes the way to the new broker that its operator takes. */
+    daemon_call_add(&call, "--broker", client->member.membership->grid->address);
     for (int i = 0; i <= SETTING_RUN_AS; i++)
         daemon_call_add(&call, arena_printf(&context->arena, "--%s", up_flags[i].name),
                         settings->values[i]);
@@ -143,11 +161,17 @@ static bool config_is_valid(struct context *context, const struct up_settings *s
 
 static bool bring_up_broker(struct context *context, struct up_plan *plan)
 {
+    if (plan->wanted.values[SETTING_NO_FORWARD]) {
+        plan->before.values[SETTING_NO_FORWARD] = plan->wanted.values[SETTING_NO_FORWARD];
+        return daemon_stop(&plan->before, "broker", &context->error) &&
+               up_settings_save(&plan->before, &context->error);
+    }
     if (plan->restart_broker && !config_is_valid(context, &plan->wanted))
         return false;
     if (!ensure_running(context, plan, "broker", plan->restart_broker, start_broker))
         return false;
-    if (setting_differs(plan->before.values[SETTING_LISTEN], plan->wanted.values[SETTING_LISTEN]))
+    if (!plan->has_moved_away &&
+        setting_differs(plan->before.values[SETTING_LISTEN], plan->wanted.values[SETTING_LISTEN]))
         plan->restart_worker = true;
     /*
      * Save the broker's new settings now, because they are in force even if the worker fails to
@@ -155,15 +179,20 @@ static bool bring_up_broker(struct context *context, struct up_plan *plan)
      */
     for (int i = SETTING_CONFIG; i <= SETTING_SITE; i++)
         plan->before.values[i] = plan->wanted.values[i];
+    plan->before.values[SETTING_NO_FORWARD] = NULL;
     return up_settings_save(&plan->before, &context->error) &&
-           become_operator(context, &plan->wanted);
+           (plan->has_moved_away || become_operator(context, &plan->wanted));
 }
 
-static const NodeInfo *find_node(const Message *reply, const char *name)
+static const NodeInfo *find_node(const Message *reply, const char *name, const char *site)
 {
-    for (size_t i = 0; reply && i < reply->nodes->n_nodes; i++)
-        if (reply->nodes->nodes[i]->reachable && strcmp(reply->nodes->nodes[i]->name, name) == 0)
-            return reply->nodes->nodes[i];
+    for (size_t i = 0; i < reply->nodes->n_nodes; i++) {
+        const NodeInfo *node = reply->nodes->nodes[i];
+
+        if (node->reachable && strcmp(name_split(node->name).name, name) == 0 &&
+            strcmp(node->site, site) == 0)
+            return node;
+    }
     return NULL;
 }
 
@@ -177,20 +206,22 @@ static bool check_running(const struct up_settings *settings, const char *role, 
  * Waits until the broker lists the node as reachable. A worker that outlived a restart of the
  * broker takes a moment to reconnect.
  */
-static const NodeInfo *await_named_node(struct context *context, const struct up_settings *settings,
+static const NodeInfo *await_named_node(struct context *context, const struct up_plan *plan,
                                         const char *name)
 {
+    const struct up_settings *settings = &plan->wanted;
     int64_t until_us = clock_steady_us() + NODE_PATIENCE_US;
     const Message *reply;
 
     do {
         reply = context_ask(context, EMPTY_MESSAGE(LIST_NODES, list_nodes), MESSAGE__BODY_NODES);
 
-        const NodeInfo *node = find_node(reply, name);
+        const NodeInfo *node =
+            reply ? find_node(reply, name, client_site(&context->client)->name) : NULL;
 
         if (node)
             return node;
-        if (!check_running(settings, "broker", &context->error) ||
+        if ((plan->has_moved_away ? !reply : !check_running(settings, "broker", &context->error)) ||
             !check_running(settings, "worker", &context->error))
             return NULL;
         poll(NULL, 0, NODE_POLL_MS);
@@ -207,12 +238,12 @@ static const NodeInfo *await_named_node(struct context *context, const struct up
     return NULL;
 }
 
-static bool await_node(struct context *context, const struct up_settings *settings)
+static bool await_node(struct context *context, const struct up_plan *plan)
 {
     struct member worker;
     const NodeInfo *node =
-        member_load(&worker, daemon_state(settings, "worker").text, &context->error)
-            ? await_named_node(context, settings, worker.identity.holder->name)
+        member_load(&worker, daemon_state(&plan->wanted, "worker").text, &context->error)
+            ? await_named_node(context, plan, worker.identity.holder->name)
             : NULL;
 
     member_free(&worker);
@@ -227,11 +258,12 @@ static bool bring_up_worker(struct context *context, struct up_plan *plan)
 
     if (plan->wanted.values[SETTING_NO_WORKER])
         return daemon_stop(&plan->wanted, "worker", &context->error);
+    plan->restart_worker |= missed_notice(context, &plan->wanted) != NULL;
     if (!ensure_running(context, plan, "worker", plan->restart_worker, start_worker))
         return false;
     if (run_as && geteuid() != 0)
         log_line("warning: every user's jobs run as %s, and can read all that you can", run_as);
-    return await_node(context, &plan->wanted);
+    return await_node(context, plan);
 }
 
 int command_up(struct context *context, int argc, char **argv)

@@ -8,6 +8,8 @@ struct up_plan {
     struct up_settings before; /* what the daemons were last started with */
     struct up_settings wanted;
     bool restart_broker, restart_worker; /* even if that daemon is running */
+    /* The site is in another broker's grid now, so the broker here at most forwards its members. */
+    bool has_moved_away;
 };
 
 /* Exits on a bad value, and makes the paths absolute. `given` is indexed by enum setting. */

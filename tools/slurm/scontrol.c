@@ -77,7 +77,7 @@ static int requeue(struct context *context, const char *ids)
 
 static int ping(struct context *context)
 {
-    if (!context_client(context) || !client_connect(&context->client, &context->error))
+    if (!context_open_client(context) || !client_connect(&context->client, &context->error))
         return context_fail(context);
     print_text_line(arena_printf(&context->arena, "Slurmctld(primary) at %s is UP",
                                  context->client.public_address));

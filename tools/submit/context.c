@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "proto/model/job_spec.h"
 
-struct client *context_client(struct context *context)
+struct client *context_open_client(struct context *context)
 {
     if (!context->client_is_open) {
         context->client_is_open = client_open(&context->client, &context->error);
@@ -15,6 +15,16 @@ struct client *context_client(struct context *context)
             client_close(&context->client);
     }
     return context->client_is_open ? &context->client : NULL;
+}
+
+struct client *context_client(struct context *context)
+{
+    struct client *client = context_open_client(context);
+
+    if (client && !context->client_has_dialled && client->connection.state != CONNECTION_UP)
+        client_connect_early(client);
+    context->client_has_dialled |= client != NULL;
+    return client;
 }
 
 const Message *context_ask(struct context *context, const Message *request,

@@ -10,7 +10,7 @@
 struct context {
     struct arena arena;
     struct client client;
-    bool client_is_open;
+    bool client_is_open, client_has_dialled;
     struct error error;
 };
 
@@ -20,6 +20,8 @@ struct context {
     }
 
 /* Opens the client on first use. These functions set the context's error if they fail. */
+struct client *context_open_client(struct context *context);
+/* On first use this also connects, since the site may have moved and changed its name. */
 struct client *context_client(struct context *context);
 const Message *context_ask(struct context *context, const Message *request,
                            Message__BodyCase expected);

@@ -121,17 +121,6 @@ const Submitted *submit_send(struct context *context, struct draft *draft)
 }
 
 /*
- * Starts connecting, so that the handshake runs while the job is read and signed. A failure is
- * ignored here, because it shows again when the job is sent.
- */
-static void connect_early(struct context *context, const char **values)
-{
-    if (!values[OPTION_DRY_RUN] && !values[OPTION_BATCH] && !values[OPTION_SEND] &&
-        context_client(context) && context->client.connection.state == CONNECTION_DOWN)
-        connection_dial(&context->client.connection);
-}
-
-/*
  * Waits for a submission to end. Returns its jobs' highest exit code, and at least 1 if any failed.
  */
 static int await_end(struct context *context, uint64_t id)
@@ -310,7 +299,6 @@ int submit_job(struct context *context, const struct submitter *submitter, const
     if (job.after_dashes &&
         !job_command_take_variables(&context->arena, values, &job, &context->error))
         usage_error(usage, "%s", context->error.text);
-    connect_early(context, values);
 
     /* If the client cannot be opened, that is reported after any mistake in the job itself. */
     const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_client(context);

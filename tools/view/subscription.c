@@ -25,6 +25,7 @@ enum {
 
 struct subscription {
     struct client client;
+    const Claim *user;
     Watch watch;
     uint64_t queue_version;
     int64_t last_work_ms;
@@ -58,7 +59,9 @@ static void add_events(struct view *view, const struct view *previous, const Wat
 
     for (size_t i = old - MIN(old, VIEW_MOST_EVENTS - 1 - fresh); i < old; i++)
         VEC_PUSH(view->events, codec_clone(&view->arena, previous->events.items[i]));
-    restart.text = "the broker has started again";
+    restart.text = previous && previous->move_count != view->move_count
+                       ? "the site has moved to another grid"
+                       : "the broker has started again";
     restart.time_us = fresh ? update->events[0]->time_us : update->now_us;
     if (is_restart)
         VEC_PUSH(view->events, codec_clone(&view->arena, &restart));
@@ -114,8 +117,11 @@ static bool read_grid(struct subscription *subscription, struct view *view,
         {MESSAGE_OF(READ_LEDGER, read_ledger, &(LedgerQuery)LEDGER_QUERY__INIT),
          MESSAGE__BODY_LEDGER},
     };
+    const struct member *member = &subscription->client.member;
     const Message *replies[COUNT];
 
+    view->site = arena_strdup(&view->arena, member->identity.site->name);
+    view->move_count = member->membership->grid->move_count;
     view->clock_offset_us = update->now_us - clock_wall_us();
     for (int i = 0; i < COUNT; i++)
         if (!(replies[i] = client_ask(&subscription->client, &view->arena, requests[i].request,
@@ -203,8 +209,14 @@ static void *run_thread(void *context)
         pause_ms = refresh(subscription, &error);
         if (pause_ms >= 0)
             continue;
-        publish(subscription, NULL, error.text);
         subscription->watch.version = ANSWER_AT_ONCE;
+        /* The new broker is another instance, so no job of the last view is used again. */
+        if (subscription->client.has_former_ids) {
+            subscription->client.has_former_ids = false;
+            pause_ms = 0;
+            continue;
+        }
+        publish(subscription, NULL, error.text);
         pause_ms = subscription->client.connection.rejected ? REJECTED_RETRY_MS : RETRY_MS;
     }
     return NULL;
@@ -232,6 +244,8 @@ struct subscription *subscription_open(struct error *error)
         return NULL;
     }
     subscription->client.interrupt_fd = subscription->stop_fd;
+    subscription->client.is_quiet = true;
+    subscription->user = subscription->client.member.identity.holder;
 
     sigset_t old_mask = signals_block_all();
 
@@ -256,9 +270,9 @@ void subscription_close(struct subscription *subscription)
         subscription_free(subscription);
 }
 
-const struct member *subscription_member(const struct subscription *subscription)
+const Claim *subscription_user(const struct subscription *subscription)
 {
-    return &subscription->client.member;
+    return subscription->user;
 }
 
 int subscription_fd(const struct subscription *subscription)

@@ -14,7 +14,7 @@ struct subscription *subscription_open(struct error *error);
 void subscription_close(struct subscription *subscription);
 
 /* Returns the user whose view of the grid it is. */
-const struct member *subscription_member(const struct subscription *subscription);
+const Claim *subscription_user(const struct subscription *subscription);
 /*
  * Returns an eventfd that becomes readable after each new view, and after each failure to get one.
  * The caller resets it by reading it.

@@ -59,6 +59,8 @@ struct view {
     atomic_int references;
     struct arena arena;
     int64_t clock_offset_us; /* the broker's clock minus this machine's */
+    const char *site;        /* the viewer's, whose name can change when it moves */
+    uint32_t move_count;     /* see Grid */
     const RulesInfo *rules;
     const char *warning;
     VEC(struct view_node) nodes; /* sorted by site and name */

@@ -209,7 +209,7 @@ EndReason sandboxes_plan(struct worker *worker, struct arena *arena, const Attem
     snprintf(request->broker.text, sizeof(request->broker.text), "%s",
              worker->member.membership->grid->address);
     if (spec->replica_mode) {
-        struct service_key key = service_key_of(&worker->member.keys, id);
+        struct service_key key = service_key_of(&worker->member, id);
 
         snprintf(request->service_socket, sizeof(request->service_socket), "%s",
                  service_listener(&key).text);

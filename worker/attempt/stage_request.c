@@ -28,6 +28,16 @@ bool stage_name_parse(const char *name, AttemptId *id)
     return !*at;
 }
 
+/* The copy of a former grid's job with the same id may still be there, so a move changes the name.
+ */
+static char *copy_path(const struct worker *worker, struct arena *arena, const AttemptId *id)
+{
+    size_t moves = worker->member.membership->n_former;
+    char *path = arena_printf(arena, "%s/job-%s", worker->staging.scratch, stage_name_of(id).text);
+
+    return moves ? arena_printf(arena, "%s-%zu", path, moves) : path;
+}
+
 const StageRequest *stage_request_make(const struct worker *worker, struct arena *arena,
                                        const Assignment *assignment, const struct verified_job *job)
 {
@@ -64,8 +74,7 @@ const StageRequest *stage_request_make(const struct worker *worker, struct arena
     /* The sent files get this time, which is earlier than that of any file that the job writes. */
     request->stamp_s = context->manifest ? clock_wall_us() / SECOND_US - 2 : 0;
     if (context->manifest)
-        request->copy = blob_of_text(arena_printf(arena, "%s/job-%s", worker->staging.scratch,
-                                                  stage_name_of(request->id).text));
+        request->copy = blob_of_text(copy_path(worker, arena, request->id));
     request->fetch = job->spec->fetch;
     request->n_fetch = job->spec->n_fetch;
     request->logs = ARENA_ARRAY(arena, blob, STREAM_COUNT);

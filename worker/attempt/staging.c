@@ -96,7 +96,7 @@ static void stager_kill(const struct stager *stager)
     syscall(SYS_pidfd_send_signal, stager->pidfd, SIGKILL, NULL, 0);
 }
 
-void staging_close(struct staging *staging)
+void staging_stop(struct staging *staging)
 {
     struct stager *each, *next;
 
@@ -104,6 +104,11 @@ void staging_close(struct staging *staging)
         stager_kill(each);
         stager_free(staging, each);
     }
+}
+
+void staging_close(struct staging *staging)
+{
+    staging_stop(staging);
     VEC_FREE(staging->cached);
     if (staging->scratch)
         rmdir(staging->scratch);
@@ -379,7 +384,7 @@ void staging_start_due(struct worker *worker)
     struct scratch_space *space = &staging->space;
     int64_t now_us = clock_steady_us();
 
-    if (!staging->epoll_fd)
+    if (!staging->epoll_fd || worker->is_changing_grid)
         return;
     if (staging->may_have_outputs && now_us >= staging->next_scan_us)
         scan_for_outputs(worker);

@@ -36,6 +36,8 @@ struct staging {
 bool staging_open(struct worker *worker, struct error *error);
 /* Kills the stagers. The next worker process continues from what they left on disk. */
 void staging_close(struct staging *staging);
+/* Kills the stagers that are running. */
+void staging_stop(struct staging *staging);
 
 /* Starts a stager that fetches a job's files. Its result comes from staging_next_event. */
 bool staging_fetch_inputs(struct worker *worker, const StageRequest *request, struct error *error);

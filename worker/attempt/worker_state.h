@@ -32,6 +32,7 @@ struct worker {
     struct gpus gpus;
     struct health health;
     bool is_leaving; /* It takes no more jobs, because it will soon leave the grid for good. */
+    bool is_changing_grid; /* Its site has moved; see worker/follow.h. */
 
     /* The jobs. */
     struct attempt *attempts; /* a list, oldest first; see table.h */
@@ -53,7 +54,7 @@ struct worker {
     uint32_t keep_s;                /* how long the broker keeps finished jobs; 0 is for ever */
     struct hash last_ending_list;   /* see EndingList.previous */
 
-    /* Only loop.c uses the rest. */
+    /* Only loop.c and follow.c use the rest. */
     int ready_fd;            /* see daemon_report_ready */
     int64_t dial_us;         /* when to dial again; NEVER_US unless the connection is down */
     int64_t housekeeping_us; /* when housekeeping is next due */

@@ -6,9 +6,10 @@
 #include "base/buffer.h"
 #include "base/log.h"
 #include "base/os/files.h"
+#include "base/parse/units.h"
 #include "base/text.h"
+#include "proto/auth/keys.h"
 #include "proto/model/names.h"
-#include "worker/auth/local_account.h"
 
 enum {
     FILE_MOST_BYTES = 1024 * 1024,
@@ -61,9 +62,78 @@ static struct timespec time_of_change(const char *path)
     return stat(path, &info) == 0 ? info.st_ctim : (struct timespec){0};
 }
 
+static struct path pins_path(const struct account_map *map)
+{
+    return path_format("%s/map-sites", map->state);
+}
+
+/* A line of the file of pins is this text, and then the site that is meant. */
+static const char *pin_start(struct account_map *map, const struct account_mapping *line)
+{
+    return arena_printf(&map->arena, "\n%s@%s = %s means ", line->user, line->site, line->account);
+}
+
+static bool read_pins(const struct account_map *map, struct buffer *pins, struct error *error)
+{
+    struct path path = pins_path(map);
+
+    if (path_exists(path.text))
+        return file_read_text(path.text, (size_t)8 * FILE_MOST_BYTES, pins, error);
+    buffer_printf(pins, "# These lines of --map are from a former grid, and keep the meaning that "
+                        "they had there.");
+    return true;
+}
+
+static bool apply_pins(struct account_map *map, struct error *error)
+{
+    struct buffer pins = {0};
+    bool is_read = read_pins(map, &pins, error);
+    size_t count = 0;
+
+    VEC_EACH (line, map->lines) {
+        const char *start = pin_start(map, line), *found = strstr(buffer_text(&pins), start);
+
+        if (!found)
+            continue;
+        found += strlen(start);
+        line->pinned_site = arena_copy(&map->arena, found, strcspn(found, "\n"));
+        count++;
+    }
+    if (count)
+        log_line("%zu line%s of %s still mean%s the sites of the former grid, as %s lists", count,
+                 plural(count), map->path, count == 1 ? "s" : "", pins_path(map).text);
+    buffer_free(&pins);
+    return is_read;
+}
+
+bool account_map_pin(struct account_map *map, site_resolver *resolve, void *context,
+                     struct error *error)
+{
+    struct buffer pins = {0};
+
+    account_map_refresh(map);
+
+    bool is_pinned = read_pins(map, &pins, error);
+    size_t before = pins.len;
+
+    VEC_EACH (line, map->lines) {
+        const char *site = line->pinned_site ? NULL : resolve(context, line->site);
+
+        if (site)
+            buffer_printf(&pins, "%s%s", pin_start(map, line), site);
+    }
+    if (is_pinned && pins.len > before) {
+        buffer_printf(&pins, "\n");
+        is_pinned =
+            file_write(pins_path(map).text, pins.data, pins.len, error) && apply_pins(map, error);
+    }
+    buffer_free(&pins);
+    return is_pinned;
+}
+
 bool account_map_read(struct account_map *map, struct error *error)
 {
-    struct account_map fresh = {map->path, map->changed = time_of_change(map->path)};
+    struct account_map fresh = {map->path, map->changed = time_of_change(map->path), map->state};
     struct buffer text = {0};
     bool is_valid = file_read_text(map->path, FILE_MOST_BYTES, &text, error);
     char *rest = text.data;
@@ -72,6 +142,7 @@ bool account_map_read(struct account_map *map, struct error *error)
         is_valid = add_line(&fresh, strsep(&rest, "\n"), error) ||
                    FAIL(error, "%s, line %d: %s", map->path, number, error->text);
     buffer_free(&text);
+    is_valid = is_valid && apply_pins(&fresh, error);
     account_map_free(is_valid ? map : &fresh);
     if (is_valid)
         *map = fresh;
@@ -88,12 +159,19 @@ void account_map_refresh(struct account_map *map)
         log_line("%s; keeping the previous map", error.text);
 }
 
-const char *account_map_find(const struct account_map *map, const char *user, const char *site,
+static bool means_site(const struct account_mapping *line, const Claim *site, bool is_own_site)
+{
+    if (line->pinned_site)
+        return strcmp(line->pinned_site,
+                      is_own_site ? OWN_SITE : site_fingerprint(site->key.data).text) == 0;
+    return *line->site ? strcmp(line->site, site->name) == 0 : is_own_site;
+}
+
+const char *account_map_find(const struct account_map *map, const char *user, const Claim *site,
                              bool is_own_site)
 {
     VEC_EACH (line, map->lines)
-        if (strcmp(line->user, user) == 0 &&
-            (*line->site ? strcmp(line->site, site) == 0 : is_own_site))
+        if (strcmp(line->user, user) == 0 && means_site(line, site, is_own_site))
             return line->account;
     return NULL;
 }

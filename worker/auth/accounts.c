@@ -86,13 +86,25 @@ static const char *full_name_of(struct arena *arena, const struct grid_user *who
     return arena_printf(arena, "%s@%s", who->identity.holder->name, who->identity.site->name);
 }
 
+/* The name under which a user's guest uid and home are kept. */
+static const char *lasting_name_of(struct arena *arena, const struct account_rules *rules,
+                                   const struct grid_user *who)
+{
+    if (!rules->has_moved)
+        return full_name_of(arena, who);
+    return arena_printf(arena, "%s@%s", who->identity.holder->name,
+                        who->is_remote ? site_fingerprint(who->identity.site->key.data).text
+                                       : OWN_SITE);
+}
+
 /* For a guest this only sets `is_guest`, since a uid that has been given is never taken back. */
 static bool choose_account(struct arena *arena, const struct account_rules *rules,
                            const struct grid_user *who, const char *node, struct account *account,
                            struct error *error)
 {
     const Claim *user = who->identity.holder;
-    const char *site = who->identity.site->name, *full_name = full_name_of(arena, who);
+    const Claim *site = who->identity.site;
+    const char *full_name = full_name_of(arena, who);
     const char *mapped = account_map_find(&rules->map, user->name, site, !who->is_remote);
     bool as_root = geteuid() == 0;
 
@@ -139,7 +151,8 @@ bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
     struct account account;
 
     return choose_account(arena, rules, who, "", &account, &(struct error){""}) &&
-           (!account.is_guest || guests_have_room(&rules->guests, arena, full_name_of(arena, who)));
+           (!account.is_guest ||
+            guests_have_room(&rules->guests, arena, lasting_name_of(arena, rules, who)));
 }
 
 bool accounts_map(struct arena *arena, const struct account_rules *rules,
@@ -151,16 +164,18 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
     if (!choose_account(arena, rules, who, node, account, error))
         return false;
     if (account->is_guest &&
-        !guests_get_account(&rules->guests, arena, full_name_of(arena, who), account, error))
+        !guests_get_account(&rules->guests, arena, lasting_name_of(arena, rules, who), account,
+                            error))
         return FAIL(error, "node %s has no guest account for %s@%s: %s", node, user, site,
                     error->text);
     account->is_sandboxed = who->is_remote || account->is_guest;
     if (!who->is_remote || account->is_guest ||
-        (account->uid != geteuid() && account_map_find(&rules->map, user, site, false)))
+        (account->uid != geteuid() &&
+         account_map_find(&rules->map, user, who->identity.site, false)))
         return true;
     /* Several users share this account, so each gets a private home instead of the real one. */
-    account->home =
-        arena_printf(arena, "%s/home-%u-%s@%s", rules->guests.scratch, account->uid, user, site);
+    account->home = arena_printf(arena, "%s/home-%u-%s", rules->guests.scratch, account->uid,
+                                 lasting_name_of(arena, rules, who));
     return scratch_make_folder(account->home, account->uid, account->gid, error) ||
            FAIL(error, "node %s has no home for %s@%s: %s", node, user, site, error->text);
 }

@@ -11,6 +11,7 @@ struct account_rules {
     blob owner_key;         /* empty if only the owner's name is known */
     struct account_map map;
     struct guests guests;
+    bool has_moved; /* The worker has followed its site to another grid; see former_names.h. */
 };
 
 struct grid_user {

@@ -72,10 +72,40 @@ static uint32_t uid_in(const struct guests *guests, char *list, const char *full
     return next;
 }
 
+static struct path list_path(const struct guests *guests)
+{
+    return path_format("%s/guests", guests->state);
+}
+
+bool guests_pin(const struct guests *guests, site_resolver *resolve, void *context,
+                struct error *error)
+{
+    struct path path = list_path(guests);
+    struct buffer list = {0}, pinned = {0};
+    bool is_read =
+        !path_exists(path.text) || file_read_text(path.text, LIST_MOST_BYTES, &list, error);
+
+    for (char *rest = list.data, *line; is_read && rest && (line = strsep(&rest, "\n"));) {
+        const char *guest = strsep(&line, "@"), *site = line ? resolve(context, line) : NULL;
+
+        if (line)
+            buffer_printf(&pinned, "%s@%s\n", guest, site ? site : line);
+        else if (*guest)
+            buffer_printf(&pinned, "%s\n", guest);
+    }
+
+    bool is_pinned =
+        is_read && (!pinned.len || file_write(path.text, pinned.data, pinned.len, error));
+
+    buffer_free(&list);
+    buffer_free(&pinned);
+    return is_pinned;
+}
+
 static bool find_uid(const struct guests *guests, struct arena *arena, const char *full_name,
                      bool gives_one, uint32_t *uid, struct error *error)
 {
-    struct path path = path_format("%s/guests", guests->state);
+    struct path path = list_path(guests);
     struct buffer list = {0};
     bool is_new = false, found = !path_exists(path.text) ||
                                  file_read_text(path.text, LIST_MOST_BYTES, &list, error);

@@ -17,6 +17,9 @@ struct guests {
 bool guests_parse(const char *text, struct guests *guests, struct error *error);
 /* Returns whether this user has a uid or could be given one. It does not give one. */
 bool guests_have_room(const struct guests *guests, struct arena *arena, const char *full_name);
+/* Replaces the sites' names in the file `guests` with what `resolve` gives for them. */
+bool guests_pin(const struct guests *guests, site_resolver *resolve, void *context,
+                struct error *error);
 /* Finds the user's uid or gives them one, and makes their home folder. */
 bool guests_get_account(const struct guests *guests, struct arena *arena, const char *full_name,
                         struct account *account, struct error *error);

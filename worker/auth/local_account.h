@@ -16,3 +16,9 @@ struct account {
 
 /* Fails unless the account exists, is not root, and is one that this process can switch to. */
 bool local_account_check(const char *name, struct error *error);
+
+/* Stands for the worker's own site where a fingerprint stands for another; see former_names.h. */
+#define OWN_SITE "(own)"
+/* Returns OWN_SITE or a fingerprint for a site's name in a former grid, or NULL if it meant none.
+ */
+typedef const char *site_resolver(void *context, const char *name);

@@ -281,6 +281,14 @@ void verifier_forget_users(struct verifier *verifier)
         verifier->cache[i].until_us = 0;
 }
 
+void verifier_change_grid(struct verifier *verifier)
+{
+    verifier->rules.has_moved = true;
+    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++)
+        verifier->cache[i].until_us = 0;
+    kept_site_policy_end_former_loans(&verifier->site_policy, verifier->worker);
+}
+
 void verifier_free(struct verifier *verifier)
 {
     kept_site_policy_free(&verifier->site_policy);

@@ -73,4 +73,6 @@ void verifier_update_site_policy(struct verifier *verifier, const char *state,
 void verifier_forget_users(struct verifier *verifier);
 /* Turns the broker's question, whether a user would get an account here, into its answer. */
 void verifier_answer_account_check(struct verifier *verifier, AccountCheck *check);
+/* Forgets what held only in the grid that the worker has just left. */
+void verifier_change_grid(struct verifier *verifier);
 void verifier_free(struct verifier *verifier);

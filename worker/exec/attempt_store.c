@@ -59,6 +59,27 @@ NodeRecord *attempt_store_load_drain(struct store *store, struct arena *arena)
     return store_load(store, TABLE_NODE, key_of_text("drain"), arena, &node_record__descriptor);
 }
 
+bool attempt_store_forget_grid(struct store *store, struct error *error)
+{
+    enum {
+        MOST_PER_COMMIT = 5000
+    };
+
+    for (int table = 0, count = 0; table < TABLE_COUNT; table++) {
+        for (struct scan scan = scan_from(store, table, (struct key){0});
+             table != TABLE_RUNS && scan_next(&scan);) {
+            if (count++ % MOST_PER_COMMIT == 0) {
+                store_commit(store);
+                if (!attempt_store_has_room(store))
+                    return FAIL(error, "the disk of the worker's state is full");
+            }
+            store_delete(store, table, scan.key);
+        }
+    }
+    store_commit(store);
+    return true;
+}
+
 static struct key attempt_key(const AttemptId *id)
 {
     struct key key = key_of_ids(id->job_id, id->epoch);

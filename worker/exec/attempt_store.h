@@ -18,6 +18,8 @@ bool attempt_record_results_key(const AttemptRecord *record, struct results_key 
 struct store *attempt_store_open(const char *state, struct error *error);
 /* Returns whether the disk has room for a new attempt, and for the outcomes of those held. */
 bool attempt_store_has_room(struct store *store);
+/* Deletes and commits all that is about a grid's jobs and drains, except the counts of runs. */
+bool attempt_store_forget_grid(struct store *store, struct error *error);
 /*
  * These keep the node's last drain or resume, which a broker that is restored from a backup would
  * otherwise forget. Loading returns NULL if there has been none.

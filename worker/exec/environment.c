@@ -101,7 +101,7 @@ static void set_gpool(const struct launch_context *at, struct variables *own)
         SET_TEXT(own, "MASTER_PORT");
     /* Any other job has the variable removed, so that it cannot inherit a replica's key. */
     if (spec->replica_mode) {
-        struct service_key key = service_key_of(at->node->keys, assignment->id);
+        struct service_key key = service_key_of(at->node->member, assignment->id);
 
         SET_TEXT(own, service_key_variable(own->arena, &key));
     } else {

@@ -21,6 +21,13 @@ static bool await_start(int fd, struct error *error)
                : FAIL(error, "gpool-gateway does not start; see the worker's log");
 }
 
+void gateway_stop(struct gateway_client *gateway)
+{
+    if (gateway->is_running)
+        close(gateway->requests_fd);
+    gateway->is_running = false;
+}
+
 bool gateway_ensure_running(struct gateway_client *gateway, struct error *error)
 {
     struct sockaddr_in address = {
@@ -34,9 +41,7 @@ bool gateway_ensure_running(struct gateway_client *gateway, struct error *error)
         return FAIL(error, "its worker runs with --task-port off");
     if (gateway->is_running && !poll(&(struct pollfd){gateway->requests_fd, POLLRDHUP}, 1, 0))
         return true;
-    if (gateway->is_running)
-        close(gateway->requests_fd);
-    gateway->is_running = false;
+    gateway_stop(gateway);
     if (!spawn_find_program("gpool-gateway", &program, error))
         return false;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) != 0)

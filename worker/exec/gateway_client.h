@@ -17,3 +17,5 @@ struct gateway_client {
 };
 
 bool gateway_ensure_running(struct gateway_client *gateway, struct error *error);
+/* Closes the gateway's socket, which makes it exit. */
+void gateway_stop(struct gateway_client *gateway);

@@ -23,7 +23,7 @@ struct launch_node {
     const char *log;  /* the path of the job's log, without the stream's suffix */
     const char *mark; /* the variable that marks the job's processes; see orphans.h */
     const char *copy; /* where the job runs if it needs a private copy, or "" */
-    const struct keys *keys;
+    const struct member *member;
     const char *site;
     const char *host;                      /* the host name for Slurm's variables, or NULL */
     const char *front_ends;                /* the folder of the Slurm front ends, or NULL */

@@ -174,6 +174,14 @@ static bool status_id_equal(struct status_id a, struct status_id b)
     return a.job_id == b.job_id && a.epoch == b.epoch && a.serial == b.serial;
 }
 
+void supervisors_drop_all(struct supervisors *pool)
+{
+    while (pool->all) {
+        pool->all->attempt = NULL;
+        drop(pool, pool->all);
+    }
+}
+
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id)
 {
     struct supervisor *each;

@@ -31,6 +31,8 @@ bool supervisors_open(struct supervisors *pool, const char *state, const struct 
                       struct error *error);
 /* Idle supervisors exit. Those that have a job go on running it. */
 void supervisors_close(struct supervisors *pool);
+/* Ends every supervisor, and removes its status file and cgroup. Their jobs must be over. */
+void supervisors_drop_all(struct supervisors *pool);
 /* The supervisor whose status file names this attempt, or NULL. */
 struct supervisor *supervisors_find(const struct supervisors *pool, const AttemptId *id);
 /* Sends the packed LaunchSpec to an idle supervisor, or to a new one. Returns NULL on failure. */

@@ -47,6 +47,13 @@ char *invitations_first_token(struct broker *broker, const char *site, bool repl
 
     if (!founded && !may_name_site(site, error))
         return NULL;
+    if (founded && !replaces && site_load(broker->store, &broker->arena, founded)->departure) {
+        error_set(error,
+                  "site %s has moved to another grid, and this broker only sends its members "
+                  "there; for a new grid, use another state folder",
+                  founded);
+        return NULL;
+    }
     if (founded && !replaces) {
         error_set(error, "this grid has its first operator already, who can invite others with "
                          "'gpool admin invite'; if their keys are lost, add --replace");

@@ -12,7 +12,7 @@
 #include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/service/ledger.h"
-#include "proto/auth/certificate.h"
+#include "proto/auth/move_notice.h"
 #include "proto/auth/token.h"
 
 #define TOKEN_LIFETIME_US (600 * SECOND_US)
@@ -82,7 +82,14 @@ static bool may_log_in(struct store *store, struct arena *arena, const struct id
     const Principal *inviter =
         member_by_transport_key(store, arena, login->inviter->transport_key.data);
     struct identity held;
+    const Move *move =
+        move_notice_read(arena, site_load(store, arena, login->site->name)->departure);
 
+    if (move)
+        return FAIL(error,
+                    "site %s has moved to the grid at %s, where accounts cannot join by "
+                    "themselves; ask an operator for a token",
+                    login->site->name, move->to->address);
     if (!inviter || inviter->status == MEMBER_STATUS__MEMBER_STATUS_REVOKED ||
         !blob_equal(login->site->key, site_load(store, arena, login->site->name)->key))
         return FAIL(error, "an operator must run 'gpool admin invite local' again");
