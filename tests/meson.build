@@ -22,12 +22,14 @@ test('unit', executable('unit-tests',
   'unit/main.c', 'unit/sim.c', 'unit/test_attempt_state.c', 'unit/test_availability.c',
   'unit/test_base.c', 'unit/test_client.c', 'unit/test_dependencies.c', 'unit/test_faults.c',
   'unit/test_files.c', 'unit/test_reliable_udp.c', 'unit/test_forecasts.c', 'unit/test_headroom.c',
-  'unit/test_launch_spec.c', 'unit/test_lending.c', 'unit/test_minmin.c', 'unit/test_plans.c',
+  'unit/test_launch_spec.c', 'unit/test_ledger.c',
+  'unit/test_lending.c', 'unit/test_minmin.c', 'unit/test_plans.c',
   'unit/test_policies.c', 'unit/test_proto.c', 'unit/test_rule_properties.c',
   'unit/test_schedule.c', 'unit/test_schedule_properties.c', 'unit/test_sealing.c', 'unit/test_search.c',
   'unit/test_signals.c', 'unit/test_slurm.c', 'unit/test_store.c', 'unit/test_tasks.c',
   'unit/test_rule_sites.c', 'unit/test_rule_sites_properties.c', 'unit/test_terms.c',
-  dependencies: [core, dependency('criterion'), tools_jobspec, tools_sim, tools_tasks, worker, zmq]),
+  dependencies: [broker_db, core, dependency('criterion'),
+                 tools_jobspec, tools_sim, tools_tasks, worker, zmq]),
   timeout: 300)
 
 # The simulation defines its own clock, network and store. The linker then has no need for the real

@@ -117,9 +117,12 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
                                  1,
                                  "a100"};
     LedgerQuery ledger = {PROTOBUF_C_MESSAGE_INIT(&ledger_query__descriptor), 1};
+    LedgerQuery borrowed = {ledger.base, 1, "home"}, former = {ledger.base, 0, "", 1};
 
     seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
                   MESSAGE_OF(READ_LEDGER, read_ledger, &ledger));
+    seed_messages(arena, MESSAGE_OF(READ_LEDGER, read_ledger, &borrowed),
+                  MESSAGE_OF(READ_LEDGER, read_ledger, &former));
     seed_messages(arena, MESSAGE_OF(RESERVE, reserve, &wanted), MESSAGE_OF(WHY, why, ref));
     seed_messages(arena, MESSAGE_OF(READ_USAGE, read_usage, &(UsageQuery)USAGE_QUERY__INIT),
                   MESSAGE_OF(ASK_QUOTE, ask_quote, sample_spec(arena, NULL)->resources));

@@ -5,7 +5,8 @@
 
 struct receipt_signer {
     struct hash certificate;
-    struct identity identity; /* its holder is NULL unless it is a worker of a listed site */
+    struct identity identity; /* its holder is NULL unless it is a worker */
+    bool is_of_listed_site;
 };
 
 struct receipts {

@@ -57,6 +57,7 @@ int command_admin(struct context *context, int argc, char **argv)
         {"credit", command_credit, "add money to an account"},
         {"audit", command_audit, "check the ledger, and list what operators did"},
         {"notice", command_notice, "print the notice of the site's move, for those who missed it"},
+        {"statement", command_statement, "say what this site and another owe each other"},
         {"backup", command_backup, "save the broker's state to a file"},
     };
     static const struct menu menu = {"gpool admin", "Commands for a site's operators.",

@@ -20,6 +20,6 @@ command command_cancel, command_forward, command_hold, command_queue, command_re
 /* Money. */
 command command_balance, command_cost, command_usage;
 /* The subcommands of `gpool admin`. */
-command command_audit, command_backup, command_credit, command_drain, command_invite, command_lend,
-    command_lost, command_notice, command_reload, command_reserve, command_resume, command_revoke,
-    command_seal, command_trust;
+command command_audit, command_statement, command_backup, command_credit, command_drain,
+    command_invite, command_lend, command_lost, command_notice, command_reload, command_reserve,
+    command_resume, command_revoke, command_seal, command_trust;

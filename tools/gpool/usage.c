@@ -37,10 +37,11 @@ int command_usage(struct context *context, int argc, char **argv)
         "Report GPU-hours, allocated and busy, and what they cost. The sums are by user, or --by "
         "up\n"
         "to four of: user, group, partition, qos, site, node, lender, borrower, day, week, month.\n"
-        "You see your own jobs and your groups'; an operator sees the whole site's. A job that "
-        "spans\n"
-        "several periods is split among them. Lent hours are shown beside those that the lenders'\n"
-        "workers have signed receipts for.",
+        "You see your own jobs and your groups'; an operator sees the site's users everywhere, "
+        "and\n"
+        "everyone on its nodes. A job that spans several periods is split among them. Lent hours "
+        "are\n"
+        "shown beside those that the lenders' workers have signed receipts for.",
         "gpool usage --by group,month --since 2027-01-01",
         flags,
         FLAG_COUNT};

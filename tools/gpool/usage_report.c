@@ -51,6 +51,7 @@ static void list_attempt(struct usage_report *report, const UsageRow *row, int64
     usage_amounts_add(&sum, attempt, from_us, until_us);
     usage_amounts_add_loan(&sum, row, report->receipt, from_us, until_us);
     json_set(out, "job", json_count_or_null(row->job_id));
+    json_set(out, "former_grid", json_boolean(row->is_imported));
     json_set(out, "attempt", json_integer(attempt->attempts));
     json_set(out, "name", json_text_or_null(row->name));
     json_set(out, "user", json_text_or_null(row->user));

@@ -74,10 +74,13 @@ static void take_late_outcome(struct broker *broker, uint32_t node_id, const Out
 }
 
 /* Readers verify a receipt themselves. This check only keeps invalid ones out of the store. */
-static bool receipt_is_valid(const Signed *receipt, const Principal *worker)
+void outcome_drop_invalid_receipt(Outcome *outcome, const Principal *worker)
 {
-    return receipt && receipt->body.len <= NOTE_MOST_BYTES && !receipt->base.n_unknown_fields &&
-           signed_verify(receipt, worker->claim->key.data, PURPOSE_RECEIPT);
+    const Signed *receipt = outcome->receipt;
+
+    if (receipt && (receipt->body.len > NOTE_MOST_BYTES || receipt->base.n_unknown_fields ||
+                    !signed_verify(receipt, worker->claim->key.data, PURPOSE_RECEIPT)))
+        outcome->receipt = NULL;
 }
 
 void handle_outcome(const struct request *request)
@@ -92,8 +95,7 @@ void handle_outcome(const struct request *request)
         return;
     }
     outcome_note_signer(outcome, request->session->principal);
-    if (!receipt_is_valid(outcome->receipt, request->session->principal))
-        outcome->receipt = NULL;
+    outcome_drop_invalid_receipt(outcome, request->session->principal);
 
     bool was_unfinished = core_job(broker->core, outcome->id->job_id) != NULL;
 

@@ -154,8 +154,10 @@ static void reconcile(struct broker *broker, const struct session *session,
     }
     if (!find_or_adopt(broker, job))
         return;
-    if (job->outcome)
+    if (job->outcome) {
         outcome_note_signer(job->outcome, session->principal);
+        outcome_drop_invalid_receipt(job->outcome, session->principal);
+    }
 
     bool was_unfinished = core_job(broker->core, job->id->job_id) != NULL;
 

@@ -219,6 +219,8 @@ def check_sites(page, grid, me):
     check_command(page, me, "admin", "trust", "b")
     check_command(page, me, "admin", "lend", "b", "--gpus", 1, section="gpool admin trust")
     check_command(page, me, "sites")
+    me.run("admin", "credit", f"{ACCOUNT}@b", 1)
+    check_command(page, me, "admin", "statement")
     check_command(page, me, "admin", "trust", "b", "--withdraw")
     check_command(page, me, "admin", "revoke", "site", "b")
 

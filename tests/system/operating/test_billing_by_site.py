@@ -1,0 +1,211 @@
+"""Each site's own accounts and ledger, and the statements between two sites."""
+
+import csv
+import datetime
+import io
+import json
+from decimal import Decimal
+
+import pytest
+
+from grid import ACCOUNT, until
+from peer import Client, Keys, hash_of, pb
+from records import records, rewrite
+
+
+def near(amount):
+    return pytest.approx(Decimal(amount), abs=Decimal("0.002"))
+
+
+def money(user):
+    return {(each["site"], each["account"]): Decimal(each["balance"])
+            for each in user.json("balance")}
+
+
+def statement(operator, *options, status=0):
+    only, = operator.json_of("admin", "statement", *options, status=status)
+    return only
+
+
+def shared(of_one_site):
+    return {name: value for name, value in of_one_site.items() if name != "other_site"}
+
+
+def cost_of(user, site):
+    job = user.ended(user.submit("--site", site, "-G", 1, "--", "sleep", "0.03"))
+    assert job["state"] == "COMPLETED", job
+    return Decimal(job["cost"])
+
+
+def set_rules(operator, text):
+    (path := operator.grid.work / "own.ini").write_text(text)
+    operator.run("admin", "reload", path)
+
+
+@pytest.fixture
+def ann(grid, lab):
+    """A user of the first site. A GPU of site b costs 10 a second."""
+    set_rules(lab, "[partition l40]\nprice = 36000")
+    return grid.add_user("ann")
+
+
+def test_each_site_charges_credits_and_audits_its_own(grid, lab, ann):
+    me, bob = grid.operator, grid.add_user("bob", by=lab)
+    grid.reload("currency = EUR\n[partition a100]\nprice = 3600")
+    grid.add_worker("near", "--gpus", "a100:1", owned=False)
+    me.run("admin", "trust", "b")
+    me.run("admin", "credit", "ann", 7)
+    assert "write ann@home" in lab.refused("admin", "credit", "ann", 100)
+    lab.run("admin", "credit", "ann@home", "0.01", "--note", "=trial")
+    ann_home, ann_away = cost_of(ann, "home"), cost_of(ann, "b")
+    bob_home, bob_away = cost_of(bob, "b"), cost_of(bob, "home")
+
+    anns = {("home", "ann"): 7 - ann_home, ("b", "ann"): Decimal("0.01") - ann_away}
+    bobs = {("b", "bob@b"): -bob_home, ("home", "bob@b"): -bob_away}
+    assert money(ann) == near_all(anns) and money(bob) == near_all(bobs)
+    assert set(money(me)) == {("home", ACCOUNT), ("home", "bob@b"), *anns}
+    assert set(money(lab)) == {("b", "bea@b"), ("b", "ann"), *bobs}
+    for operator, own_user, charged in (me, "ann", ann_home + bob_away), \
+                                       (lab, "bob@b", bob_home + ann_away):
+        audit = operator.json_of("admin", "audit", "--all")
+        assert audit["balanced"] and Decimal(audit["charged"]) == near(charged)
+        assert len({entry["operator"] for entry in audit["entries"]} - {None}) == 1
+        assert [row["jobs"] for row in operator.json("usage", "--by", "user")
+                if row["user"] == own_user] == [2]
+        assert len(operator.json("usage", "--by", "job")) == 3
+
+    ours = statement(me)
+    assert shared(ours) == shared(statement(lab, "home")) and ours["confirmed"]
+    assert [(side["lender"], Decimal(side["owed"])) for side in ours["sides"]] == [
+        ("b", near(ann_away - Decimal("0.01"))), ("home", near(bob_away))]
+    assert Decimal(ours["net"]) == near(abs(ann_away - Decimal("0.01") - bob_away))
+    said = me.run("admin", "statement", "--entries").stdout
+    assert said == lab.run("admin", "statement", "--entries").stdout
+    assert f"{ours['debtor']} owes {ours['creditor']} {ours['net']} EUR." in said
+    rows = csv.DictReader(io.StringIO(lab.run("admin", "statement", "--csv", "--entries").stdout))
+    assert [(row["kind"], row["signed_by"], row["price"], row["note"]) for row in rows] == [
+        ("credit", "bea", "", "'=trial"), ("charge", "far", "36000.000", ""),
+        ("charge", "near", "3600.000", "")]
+
+    # A site that gives more credit than was used owes nothing for that.
+    lab.run("admin", "credit", "ann@home", 1000)
+    grid.broker.kill()
+    grid.broker.start()
+    after = statement(me)
+    assert (after["debtor"], Decimal(after["net"])) == ("b", near(bob_away))
+    assert Decimal(after["sides"][0]["unused_credit"]) == near(money(ann)["b", "ann"])
+    assert after["digest"] != ours["digest"]
+    assert "operators only" in ann.refused("admin", "statement")
+    assert "no other site 'c'" in me.refused("admin", "statement", "c")
+
+
+def near_all(amounts):
+    return {key: near(amount) for key, amount in amounts.items()}
+
+
+def test_money_from_home_buys_nothing_at_a_prepaid_lender(grid, lab, ann):
+    set_rules(lab, "[grid]\nprepaid = yes\n[partition l40]\nprice = 1")
+    grid.operator.run("admin", "credit", "ann", 1000)
+    job = ann.submit("--site", "b", "-G", 1, "--", "true")
+    assert ann.show(job)["reason"] == "InsufficientFunds"
+    lab.run("admin", "credit", "ann@home", 1)
+    ann.run("wait", job)
+
+
+def test_a_period_brings_forward_and_a_lenders_own_group_makes_no_debt(grid, lab, ann):
+    cost = cost_of(ann, "b")
+    tomorrow = str(datetime.date.today() + datetime.timedelta(days=2))
+    later = statement(grid.operator, "--since", tomorrow)["sides"][0]
+    assert (later["attempts"], Decimal(later["brought_forward"])) == (0, cost)
+    assert statement(lab, "--until", "2020-01-01")["debtor"] is None
+    set_rules(lab, "[partition l40]\nprice = 36000\n[group guests]\nmembers = ann@home")
+    gift = cost_of(ann, "b")
+    side = statement(grid.operator)["sides"][0]
+    assert (Decimal(side["paid_by_lender"]), Decimal(side["owed"])) == (gift, cost)
+    assert money(ann)["b", "guests@b"] == -gift
+
+
+def test_a_third_site_learns_nothing_of_two_others(grid, lab, ann):
+    third = grid.add_site("c", "cy")
+    lab.run("admin", "credit", "ann@home", 5)
+    cost_of(ann, "b")
+    assert set(money(third)) == {("c", "cy@c")} and third.json("usage") == []
+    assert [each["entries"] for each in third.json_of("admin", "statement")] == [[], []]
+    assert third.json_of("admin", "audit", "--all")["entries"] == []
+
+
+def test_a_credit_to_a_borrower_needs_its_operators_signature(grid, lab, ann):
+    answer = Client.greeted(lab.home).ask(
+        credit=pb.Credit(account="ann@home", amount=5, nonce=b"n", signature=bytes(64)))
+    assert "needs your signature" in answer.refusal.text
+
+
+def rewrite_ledger(grid, entries):
+    """Replaces site b's ledger with a chain whose hashes hold, as a dishonest broker could."""
+    previous = bytes(32)
+    for number, entry in enumerate(entries, 1):
+        entry.number, entry.previous_hash = number, previous
+        previous = hash_of("gpool books", entry.SerializeToString())
+        key = b"b\0" + number.to_bytes(8, "big")
+        rewrite(grid.broker, b"books", key, entry)
+        if entry.borrower:
+            rewrite(grid.broker, b"borrowed", b"home\0" + key, pb.Empty())
+
+
+def test_both_sites_find_each_entry_that_the_broker_invents_or_alters(grid, lab, ann):
+    lab.run("admin", "credit", "ann@home", "0.01")
+    cost_of(ann, "b")
+    honest = statement(lab)
+    grid.broker.stop()
+    entries = [entry for key, entry in records(grid.broker, b"books", pb.LedgerEntry).items()
+               if key.startswith(b"b\0")]
+    credit, charge = [entry for entry in entries if entry.borrower]
+    stranger = Keys.load(ann.home)
+
+    def forged(entry, **changes):
+        copy = pb.LedgerEntry.FromString(entry.SerializeToString())
+        for name, value in changes.items():
+            copy.ClearField(name) if value is None else setattr(copy, name, value)
+        return copy
+
+    forgeries = [
+        (forged(charge, amount=charge.amount * 2), "its receipt comes to"),
+        (forged(charge, amount=charge.amount // 2), "its receipt comes to"),
+        (forged(charge, job_id=99), "for another attempt"),
+        (forged(charge, account="bea"), "names another account"),
+        (forged(charge, proof=None), "no worker of site b has signed"),
+        (forged(charge, signer=stranger.transport_public), "no worker of site b has signed"),
+        (forged(charge), "repeats an earlier entry"),
+        (forged(credit, amount=10 ** 9), "signed another amount"),
+        (forged(credit, proof=None), "no operator of site b has signed"),
+        (forged(credit), "repeats an earlier entry")]
+    rewrite_ledger(grid, entries + [entry for entry, _ in forgeries])
+    grid.broker.start()
+    for operator in grid.operator, lab:
+        found = statement(operator, status=1)
+        assert not found["confirmed"] and found["net"] == honest["net"] != "0.000"
+        problems = [entry["problem"] for entry in found["entries"]]
+        assert problems[:2] == [None, None] and len(problems) == 2 + len(forgeries)
+        for problem, (_, words) in zip(problems[2:], forgeries):
+            assert words in problem
+    assert "are NOT confirmed" in lab.run("admin", "statement", status=1).stdout
+
+    # The lender notices an entry that is left out, because it follows its whole chain.
+    grid.broker.stop()
+    rewrite(grid.broker, b"books", b"b\0" + charge.number.to_bytes(8, "big"), None)
+    grid.broker.start()
+    assert "changed or removed" in lab.refused("admin", "statement")
+
+
+def test_a_borrowed_charge_comes_back_after_a_restore_with_its_receipt(grid, lab, ann):
+    job = ann.submit_gated("--site", "b", "-G", 1)
+    grid.pid_of(job)
+    grid.operator.run("admin", "backup", grid.folder / "backup")
+    grid.finish(job)
+    cost = Decimal(ann.ended(job)["cost"])
+    grid.broker.kill()
+    grid.broker.do("--restore", grid.folder / "backup")
+    grid.broker.start()
+    until(lambda: ann.show(job)["state"] == "COMPLETED", "the node to tell of the job's end")
+    assert Decimal(statement(grid.operator)["net"]) == cost > 0
+    assert json.loads(lab.run("admin", "audit", "--json").stdout)["balanced"]
