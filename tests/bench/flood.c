@@ -3,12 +3,13 @@
  * many jobs for the GPU model. Every job is a signed submission of its own, of one of 12 kinds.
  */
 #include "base/log.h"
-#include "proto/auth/job_request.h"
+#include "proto/auth/sealed_submission.h"
 #include "proto/net/join.h"
 #include "tests/bench/crowd.h"
 #include "tests/unit/random.h"
 #include "tools/client/client.h"
 #include "tools/client/invitations.h"
+#include "tools/client/sealing_keys.h"
 
 /* As many as a user's envelope may hold beside a heartbeat. */
 enum {
@@ -22,6 +23,7 @@ struct tally {
 static struct tally *tallies;
 static uint32_t busy_users;
 static char *model;
+static const Recipient *site;
 
 static void submit_one(struct peer *peer, struct arena *arena)
 {
@@ -43,14 +45,18 @@ static void submit_one(struct peer *peer, struct arena *arena)
     spec.n_argv = ARRAY_LEN(argv);
     spec.resources = &wanted;
     spec.max_attempts = 1;
+    spec.sites = (char **)&site->site;
+    spec.n_sites = 1;
 
     blob packed = codec_pack(arena, &spec);
+    struct error error;
+    Submission *submission =
+        submission_seal(arena, &peer->member, &(struct submission_parts){&context, &packed, 1},
+                        &(struct sealing_sites){site}, &error);
 
-    connection_send(
-        &peer->link,
-        MESSAGE_OF(SUBMIT, submit,
-                   submission_sign(arena, &peer->member.keys, peer->link.grid->broker_key,
-                                   &(struct submission_parts){&context, &packed, 1})));
+    if (!submission)
+        die("%s", error.text);
+    connection_send(&peer->link, MESSAGE_OF(SUBMIT, submit, submission));
 }
 
 static void hear(struct peer *peer, struct arena *arena, const Message *message)
@@ -81,7 +87,8 @@ int main(int argc, char **argv)
     crowd_start(&crowd, busy_users = (uint32_t)strtoul(argv[2], NULL, 10));
     tallies = xcalloc(crowd.count, sizeof(struct tally));
     model = argv[4];
-    if (!client_open(&operator, & error))
+    if (!client_open(&operator, & error) ||
+        !(site = client_own_recipient(&operator, & arena, &error)))
         die("%s", error.text);
     for (uint32_t i = 0; i < crowd.count; i++) {
         struct invitation invitation = {ROLE__ROLE_USER, arena_printf(&arena, "user-%u", i), 1,

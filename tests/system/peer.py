@@ -7,10 +7,11 @@ from types import SimpleNamespace
 
 import zmq
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
-from nacl.bindings import crypto_scalarmult_base
+from nacl.bindings import (crypto_aead_xchacha20poly1305_ietf_encrypt, crypto_scalarmult,
+                           crypto_scalarmult_base)
 from nacl.signing import SigningKey
 
-from grid import BUILD, PATIENCE_S
+from grid import BUILD, PATIENCE_S, User
 
 PREFIX = b"GP\0\3"
 HEADER_BYTES = 140
@@ -66,18 +67,68 @@ def parse_token(text):
     return pb.Token.FromString(base64.urlsafe_b64decode(text[len("gpool1-"):] + "===")[:-4])
 
 
-def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, **fields):
-    """A Submission of one job. The bytes of `extra` are appended to its serialized JobSpec."""
-    spec = pb.JobSpec(name="job", argv=[word.encode() for word in argv], max_attempts=1,
-                      **{"resources": pb.Resources(), **fields}).SerializeToString() + extra
-    context = pb.JobContext(directory=bytes(directory), umask=0o022,
-                            **context or {}).SerializeToString()
-    request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1,
-                            context_hash=hash_of("gpool job context", context),
-                            public_hash=hash_of("gpool job context", context),
-                            public_bytes=len(context), spec_root=hash_of("gpool leaf", spec))
+def encrypt(key, purpose, message):
+    nonce = os.urandom(24)
+    return nonce + crypto_aead_xchacha20poly1305_ietf_encrypt(message.SerializeToString(),
+                                                              purpose.encode(), nonce, key)
+
+
+def pair_key(keys, sealing_key):
+    parties = hash_of("gpool pair key", keys.public + keys.transport_public + sealing_key)
+    return hashlib.blake2b(parties, digest_size=32,
+                           key=crypto_scalarmult(keys.transport_secret, sealing_key)).digest()
+
+
+def own_site(folder):
+    """The site of the member in this folder, as a Recipient without its keys."""
+    site = pb.Claim.FromString(membership(folder).certificate.claims[0].body)
+    welcome = Client(Keys.load(folder), membership(folder).grid).ask(hello=pb.Empty()).welcome
+    return pb.Recipient(site=site.name, site_key=site.key, sealing_key=welcome.sealing_key)
+
+
+def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, sealed_to=None,
+               **fields):
+    """A Submission of one job. The bytes of `extra` are appended to its serialized JobSpec.
+
+    It is sealed only if `sealed_to` is a Recipient, which is then the one site that it allows.
+    """
+    command = {"argv": [word.encode() for word in argv]}
+    context = pb.JobContext(directory=bytes(directory), umask=0o022, **context or {})
+    request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1)
+    if sealed_to:
+        own = pb.SubmissionKeys(user_key=keys.public, context=os.urandom(32), jobs=[os.urandom(32)])
+        command = {"sealed": encrypt(own.jobs[0], "gpool sealed spec", pb.JobSpec(**command)),
+                   "sites": [sealed_to.site]}
+        context = pb.JobContext(sealed=encrypt(own.context, "gpool sealed context", context))
+        request.recipients.append(sealed_to)
+        request.recipients[0].keys = encrypt(pair_key(keys, sealed_to.sealing_key),
+                                             "gpool sealed keys", own)
+    spec = pb.JobSpec(name="job", max_attempts=1,
+                      **{"resources": pb.Resources(), **command, **fields})
+    spec, context = spec.SerializeToString() + extra, context.SerializeToString()
+    request.context_hash = request.public_hash = hash_of("gpool job context", context)
+    request.public_bytes, request.spec_root = len(context), hash_of("gpool leaf", spec)
     return pb.Submission(request=keys.seal("gpool job request", request), context=context,
                          specs=[spec])
+
+
+def found_site_without_sealing_key(grid, site, name):
+    """Founds a site as release 0.1.0 did, so that it takes unsealed jobs. Returns its operator."""
+    token = parse_token(grid.operator.invite("site", site))
+    site_keys, keys, operator = Keys(), Keys(), User(grid, name, site)
+    certificate = pb.Certificate(claims=[site_keys.seal("gpool claim", claim) for claim in (
+        pb.Claim(role="ROLE_SITE", name=site, key=site_keys.public),
+        pb.Claim(role="ROLE_OPERATOR", name=name, key=keys.public,
+                 transport_key=keys.transport_public))])
+    client = Client(Keys(token.invitation_seed), token.grid)
+    client.ask(hello=pb.Empty())
+    assert client.ask(join=certificate).HasField("done")
+    operator.home.mkdir(0o700, parents=True, exist_ok=True)
+    for file, secret in ("key", keys), ("site-key", site_keys):
+        (operator.home / file).write_text(f"gpool-secret-key-1 {secret.seed.hex()}\n")
+    (operator.home / "membership").write_bytes(
+        pb.Membership(format=1, grid=token.grid, certificate=certificate).SerializeToString())
+    return operator
 
 
 class Channel:

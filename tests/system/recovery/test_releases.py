@@ -1,5 +1,6 @@
 """This version reads all that each release stored and sent, as tests/fixtures/make recorded it."""
 
+import itertools
 import json
 import runpy
 import os
@@ -18,6 +19,7 @@ ARCHIVES = sorted((ROOT / "tests/fixtures").glob("*.tar.xz"))
 # Only a field's number is on the wire, so its name may change. The archives have the old names.
 RENAMED = {"doorSeed": "connectionSeed", "ending": "endReason",
            "ENDING_EXITED": "END_REASON_EXITED"}
+UNSEALED_BY_THE_CLIENT = "argv", "directory", "output", "error", "script", "spec"
 
 
 def with_current_names(content):
@@ -135,6 +137,8 @@ def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release)
         for message in answer, old:
             if message.HasField("jobs"):
                 message.jobs.now_us = 0
+                for job, field in itertools.product(message.jobs.jobs, UNSEALED_BY_THE_CLIENT):
+                    job.ClearField(field)
             elif message.HasField("submitted"):
                 message.submitted.ClearField("quote")
         assert holds(json_format.MessageToDict(answer), json_format.MessageToDict(old))

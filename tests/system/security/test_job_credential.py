@@ -3,7 +3,7 @@
 import pytest
 
 from grid import until
-from peer import Client, Keys, pb, signed_job
+from peer import Client, Keys, own_site, pb, signed_job
 
 NO_KEY = "export GPOOL_HOME=/nonexistent\n"
 FETCH_CREDENTIAL = """
@@ -58,7 +58,7 @@ def test_it_does_no_more_than_a_user_and_only_at_that_site(grid, ann, installed)
     assert [job["id"] for job in ann.json("queue")] == [at_home, anothers]
 
 
-def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
+def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, lab, ann):
     job = ann.sbatch("echo $GPOOL_JOB_SOCKET $(/usr/bin/python3 fetch.py); sleep 600",
                      "--site", "b")
     name, packed = until(lambda: ann.run("logs", job).stdout.split(), "the credential")
@@ -83,7 +83,7 @@ def test_only_the_jobs_processes_get_it_and_it_ends_with_the_job(grid, ann):
     client, reply = connect(credential.ticket)
     assert reply.HasField("done") and client.ask(show=pb.JobRef(id=job)).HasField("jobs")
     service = signed_job(Keys(credential.delegated_seed), credential.grid.broker_key, grid.work,
-                         "cat", sites=["b"], replica_mode="REPLICA_MODE_LINES")
+                         "cat", sealed_to=own_site(lab.home), replica_mode="REPLICA_MODE_LINES")
     service.delegated_key.CopyFrom(credential.delegated_key)
     assert "cannot start a service" in client.ask(submit=service).refusal.text
     ann.run("cancel", job)

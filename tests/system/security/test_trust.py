@@ -6,7 +6,7 @@ import time
 import pytest
 
 from grid import Daemon, User, until
-from peer import PREFIX, Broker, Client, Keys, membership, parse_token, pb, signed_job
+from peer import PREFIX, Broker, Client, Keys, membership, own_site, parse_token, pb, signed_job
 
 
 def job_for(grid, user, *argv, **fields):
@@ -50,9 +50,20 @@ def test_another_protocol_version(grid, me):
 
 
 def test_a_repeated_submission_is_the_same_job(grid, me):
-    submission = job_for(grid, me, "true")
+    submission = job_for(grid, me, "echo", "sealed", sealed_to=own_site(me.home))
     ids = [Client.greeted(me.home).ask(submit=submission).submitted.id for _ in range(2)]
     assert ids == [1, 1] and len(me.json("queue", "--all")) == 1
+    assert me.run("logs", "-f", 1).stdout == "sealed\n"
+
+
+def test_a_job_that_is_not_sealed_or_not_to_each_of_its_sites(grid, me):
+    client = Client.greeted(me.home)
+    assert "takes only sealed jobs" in client.ask(submit=job_for(grid, me, "true")).refusal.text
+    grid.add_site("b", "bea")
+    for fields, cause in [({"sites": ["home", "b"]}, "allows site b, but is not sealed to it"),
+                          ({"sites": []}, "only a part")]:
+        job = job_for(grid, me, "true", sealed_to=own_site(me.home), **fields)
+        assert cause in client.ask(submit=job).refusal.text
 
 
 def test_a_job_that_its_sender_did_not_sign(grid, me):
@@ -61,7 +72,7 @@ def test_a_job_that_its_sender_did_not_sign(grid, me):
 
 
 def test_a_job_with_an_unknown_restriction(grid, me):
-    submission = job_for(grid, me, "true", extra=b"\xf8\x07\x01")
+    submission = job_for(grid, me, "true", extra=b"\xf8\x07\x01", sealed_to=own_site(me.home))
     assert "does not know" in Client.greeted(me.home).ask(submit=submission).refusal.text
 
 

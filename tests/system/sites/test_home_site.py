@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from grid import PATIENCE_S
-from peer import Client, Keys, membership, signed_job
+from peer import Client, Keys, found_site_without_sealing_key, membership, signed_job
 
 OF_THE_NODE = re.compile(
     "GPOOL_(JOB|NODE|CPUS|MEM|RUN|GPU|ARRAY)|SLURM|CUDA_|(PET_)?MASTER_PORT|HOSTNAME|HOME|_$")
@@ -101,13 +101,26 @@ def test_each_line_of_a_batch_has_its_own_rule(grid, ann):
     batch = ann.submit("--batch", "batch", env={"LR": "secret-rate"})
     assert [variables(ann, batch + line).get("LR") for line in range(3)] == [
         "secret-rate", None, None]
-    assert is_stored(grid.broker, "secret-rate") and not is_stored(grid.worker, "secret-rate")
+    assert not is_stored(grid.broker, "secret-rate") and not is_stored(grid.worker, "secret-rate")
 
 
-def test_a_job_signed_without_sites_may_run_at_any(grid, ann):
-    job = signed_job(Keys.load(ann.home), membership(ann.home).grid.broker_key, b"/", "/bin/true")
+def test_an_unsealed_job_without_sites_may_run_at_any(grid, lab):
+    olga = found_site_without_sealing_key(grid, "old", "olga")
+    lab.run("admin", "trust", "old")
+    assert "gpool admin seal" in olga.refused("submit", "--", "true")
+    job = signed_job(Keys.load(olga.home), membership(olga.home).grid.broker_key, b"/", "/bin/true")
+    assert olga.ended(Client.greeted(olga.home).ask(submit=job).submitted.id)["site"] == "b"
+
+
+def test_any_means_the_sites_that_lend_at_submission(grid, lab, ann):
     grid.operator.run("admin", "drain", "near")
-    assert ann.ended(Client.greeted(ann.home).ask(submit=job).submitted.id)["site"] == "b"
+    lab.run("admin", "trust", "home", "--withdraw")
+    early = ann.submit("--site", "any", "--", "true")
+    lab.run("admin", "trust", "home")
+    assert ann.ended(ann.submit("--site", "any", "--", "true"))["site"] == "b"
+    assert ann.show(early)["state"] == "PENDING"
+    grid.operator.run("admin", "resume", "near")
+    assert ann.ended(early)["site"] == "home"
 
 
 def test_cost_goes_by_the_sites_that_the_job_may_use(grid, lab, ann):

@@ -15,7 +15,7 @@ def test_each_term_of_a_loan_keeps_a_job_waiting_and_is_named(grid, lab):
     ann = grid.add_user("ann")
     hour = datetime.datetime.now().hour
     lab.run("admin", "lend", "home", "--users", "bob")
-    job = ann.submit("-G", 2, "--", "true")
+    job = ann.submit("--site", "b", "-G", 2, "--", "true")
     for terms, cause in [
         ("--users bob", "not lent to ann"),
         ("--nodes other[1-3]", "lends other nodes, another GPU model or fewer GPUs"),

@@ -18,7 +18,7 @@ def test_a_job_waits_until_the_site_that_could_run_it_trusts_its_user(grid):
     assert (bea.home / "site-key").exists() and bea.json("status")["site"] == "b"
     assert bea.run("run", "-G", 1, "--", "echo", "hello").stdout == "hello\n"
 
-    submitted = me.run("submit", "--site", "any", "-G", 1, "--", "true")
+    submitted = me.run("submit", "--site", "b", "-G", 1, "--", "true")
     job = int(submitted.stdout)
     assert "is lent to it" in submitted.stderr and me.show(job)["reason"] == "NotLent"
     assert "site b does not trust site home" in me.run("why", job).stdout
