@@ -1,5 +1,6 @@
 /* Sets up the simulated grid, and starts, crashes, backs up and restores its programs. */
 #include "base/log.h"
+#include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/db/restore.h"
 #include "broker/recover.h"
@@ -84,7 +85,10 @@ void grid_create(void)
     grid->broker_transport_key = key_blob(world.broker_keys.transport_public);
 
     Claim site = claim_make(ROLE__ROLE_SITE, "home", &setup.site_keys);
+    SiteRecord record = SITE_RECORD__INIT;
 
+    record.key = site.key;
+    site_save(setup.store, "home", &record);
     setup.site = certificate_extend(&world.arena, NULL, &setup.site_keys, &site);
     for (uint32_t i = 0; i < world.machine_count; i++)
         add_machine(&setup, &world.machines[i]);

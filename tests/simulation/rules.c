@@ -39,6 +39,7 @@ void rules_change(void)
     if (!world.broker)
         return;
     world.broker->config = world.config;
+    core_set_site_rules(world.broker->core, "home", &world.broker->config.rules);
     core_set_rules(world.broker->core, &world.broker->config.rules);
     actor_wake(&world.broker_actor, world.now_us);
     count_event("reloads");
