@@ -57,5 +57,8 @@ char *names_for_file(struct arena *arena, struct naming naming, const char *name
 
 char *names_without_own_site(struct arena *arena, struct naming naming, const char *names)
 {
-    return translate(arena, names, naming.site, naming.site, "any");
+    char *plain = translate(arena, names, naming.site, naming.site, "");
+
+    /* In an alias, that word would mean every node. */
+    return strcasecmp(plain, "any") == 0 ? arena_strdup(arena, names) : plain;
 }

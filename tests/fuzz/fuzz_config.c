@@ -1,7 +1,7 @@
 /* Parses the broker's rules file. */
 #include <string.h>
 
-#include "broker/config/config.h"
+#include "broker/config/listing.h"
 #include "tests/fuzz/fuzz.h"
 
 void fuzz_seeds(struct arena *arena)
@@ -26,14 +26,25 @@ void fuzz_seeds(struct arena *arena)
     buffer_free(&full);
 }
 
+/* The broker cannot start if a text that it has written and stored does not parse. */
+static void require_copy_parses(struct arena *arena, const struct config *config)
+{
+    struct naming naming = {"b", "home"};
+    const char *text = config_write(arena, config, naming, CONFIG_WITHOUT_HOOK);
+    struct config copy;
+    struct error error;
+
+    REQUIRE(config_parse((struct config_source){"copy", text, naming}, &copy, &error));
+    rules_free(&copy.rules);
+}
+
 void fuzz_one(struct arena *arena, blob input)
 {
     const char *path = fuzz_file("gpool.conf", input);
     struct error error = {0};
     struct config config;
 
-    (void)arena;
-    if (!config_load(path, &config, &error)) {
+    if (!config_load_for(path, (struct naming){"home", "home"}, &config, &error)) {
         REQUIRE(strstr(error.text, path));
         REQUIRE(strstr(error.text, ", line ") || blob_has_nul(input));
         return;
@@ -46,5 +57,6 @@ void fuzz_one(struct arena *arena, blob input)
     REQUIRE(config.rules.partitions.len <= MOST_PARTITIONS && config.rules.qos.len <= MOST_QOS);
     rules_partitions_of(&config.rules, "gpu07", "NVIDIA A100-SXM4-80GB");
     REQUIRE(*rules_account(&config.rules, "alice", "lab") && rules_share(&config.rules, "alice"));
+    require_copy_parses(arena, &config);
     rules_free(&config.rules);
 }

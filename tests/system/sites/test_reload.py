@@ -1,0 +1,192 @@
+"""Each site's operators load their own rules, which the broker stores and shows by site."""
+
+import json
+import os
+import sys
+import tarfile
+
+import pytest
+
+from grid import ROOT, Daemon, User
+from peer import membership
+
+LAB_RULES = """; as agreed
+[partition l40]
+nodes = far
+price = 2
+max_time = 2h
+[qos normal]
+users = speech
+[group speech]
+members = bea, ada@home
+"""
+
+
+def load(operator, text, *options):
+    return operator.run("admin", "reload", "-", *options, stdin=text)
+
+
+def prices(user, *options):
+    return {each["name"]: each["price"] for each in user.json("rules", *options)["partitions"]}
+
+
+def restart(grid):
+    grid.broker.stop()
+    grid.broker.start()
+
+
+def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
+    me, ada = grid.operator, grid.add_user("ada")
+    grid.add_worker("near", "--gpus", "l40:1")
+    grid.reload("currency = EUR\n[partition l40]\nprice = 5")
+    assert prices(lab) == {} and "see 'gpool rules --site home'" in lab.run("rules").stdout
+    (grid.work / "lab.ini").write_text(LAB_RULES)
+    assert lab.run("admin", "reload", "lab.ini").stderr == ""
+    restart(grid)
+
+    assert prices(lab) == prices(ada, "--site", "b") == {"l40": "2.000"}
+    assert prices(ada) == prices(lab, "--site", "home") == {"l40": "5.000"}
+    rules = lab.json("rules")
+    assert (rules["partitions"][0]["gpus"], rules["qos"][0]["users"]) == (2, "speech@b")
+    assert (rules["currency"], rules["origin"]) == ("EUR", "lab.ini, which bea@b loaded")
+    assert lab.run("rules", "--ini").stdout == LAB_RULES
+    assert "operators of site b" in me.refused("rules", "--site", "b", "--ini")
+    assert "operators of site home" in ada.refused("rules", "--ini")
+    assert "no site 'c'" in ada.refused("rules", "--site", "c")
+    assert "operators only" in ada.refused("admin", "reload", "lab.ini")
+
+    cost = ada.json("cost", "-G", 1, "--site", "any")
+    assert (cost["least_cost"], cost["most_cost"]) == ("2.000", "5.000")
+    assert [(each["site"], each["most_cost"]) for each in cost["sites"]] == [
+        ("b", "2.000"), ("home", "5.000")]
+    assert lab.run("cost", "-G", 1, "--site", "any").stdout == "2.000 EUR\n"
+    assert "lends nothing to site b" in lab.run("cost", "-G", 1, "--site", "b,home").stdout
+
+    assert ada.slurm("sinfo", "-h", "-p", "l40", "-o", "%l %N").stdout.splitlines() == [
+        "2:00:00 far@b", "infinite near"]
+    shown = ada.slurm("scontrol", "-o", "show", "partition", "l40").stdout.splitlines()
+    assert "MaxTime=UNLIMITED Nodes=near " in shown[0] and "MaxTime=02:00:00 Nodes=far@b " in shown[1]
+    assert ada.slurm("sacctmgr", "-nP", "list", "assoc", "format=cluster,account").stdout.split() \
+        == ["home|ada", "b|speech@b", "b|ada"]
+    assert lab.json_of("admin", "reserve", "talk", "--users", "speech", "--gpus", 1, "--duration",
+                       "1h")["users"] == ["speech@b"]
+
+
+def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
+    grid.add_user("ada")
+    load(lab, LAB_RULES)
+    assert load(lab, LAB_RULES.replace("2h", "120").replace("bea,", "bea@b")).stdout == \
+        "The rules of site b are as they were.\n"
+    edited = LAB_RULES.replace("price = 2\nmax_time = 2h", "price = 2.0001\n[grid]\nprepaid = on")
+    assert load(lab, edited.replace("[qos normal]\nusers = speech\n", "")).stdout.splitlines() == [
+        "The rules of site b have changed:", "[grid]", "  prepaid: no -> yes", "[partition l40]",
+        "  max_time: 2h -> none", "  price: 2.00 -> 2.0001", "[qos normal] is gone",
+        "  users: speech -> (not set)"]
+
+    load(lab, "[group a]\n[group b]")
+    assert json.loads(load(lab, "[group b]\n[group a]", "--json").stdout)["changes"] == [
+        {"section": "group", "key": "order", "old": "a, b", "new": "b, a"}]
+
+    result = load(lab, """[grid]\npolicy = sjf\ncurrency = USD\nhook = touch hooked
+        [partition a100]\n[partition x]\nnodes = far, gone, near@home
+        [qos fast]\nusers = speach, ada, ada@nowhere, ADA@home
+        [group speech]\nmembers = bae
+        [alias partition]\nold = x, volta\n[alias feature]\nbig = far, l40, h100""", "--json")
+    warnings = json.loads(result.stdout)["warnings"]
+    expected = ["no default_qos", "no effect here: policy, currency, hook", "not in USD",
+                "no GPU of the model 'a100'", "no node 'gone'", "'near@home', and its rules hold",
+                "no partition or GPU model 'volta'", "no node or GPU model 'h100'",
+                "no user or group 'speach'; did you mean 'speech'?", "did you mean 'ada@home'?",
+                "no site nowhere", "no user 'bae'"]
+    assert len(warnings) == len(expected), warnings
+    for words, warning in zip(expected, warnings):
+        assert words in warning and warning in result.stderr
+    assert grid.operator.json("rules")["policy"] == "ordinal"
+
+
+def test_a_file_that_is_faulty_empty_or_too_large_changes_nothing(grid):
+    grid.start_broker()
+    lab = grid.add_site("b", "bea")
+    load(lab, LAB_RULES)
+    for text, cause in [
+        ("[grid]\ndefault_qos = gold", "standard input, line 2: default_qos: there is no [qos gold]"),
+        ("\n", "is empty"),
+        ("[grid]\0", "not plain text"),
+        (";" * 300_000, "limit of 256 KiB"),
+        ("".join(f"[group g{i}]\n" for i in range(15_000)), "line 1001: there can be 1000 [group]"),
+        ("".join(f"[user u{i}]\n" for i in range(15_000)), "there can be 1000 [user]"),
+        ("[group g]\n" + "members=a\n" * 25_000, "10000 members in all, and these have 25000"),
+        ("[qos q]\n" + "users=a\n" * 201, "can be 200 names"),
+        ("[partition p]\n" + "nodes=n[1,2]\n" * 501, "1000 nodes or ranges"),
+    ]:
+        (grid.work / "bad").write_text(text)
+        with open(grid.work / "bad") as file:
+            process = lab.start("admin", "reload", "-", stdin=file)
+        assert cause in process.communicate()[1] and process.returncode == 1
+    assert "cannot read absent.ini" in lab.refused("admin", "reload", "absent.ini")
+    assert lab.run("rules", "--ini").stdout == LAB_RULES
+
+
+def test_the_first_site_can_load_all_but_the_hook_until_its_own_file_changes(grid):
+    me = grid.start_broker("hook = true\n[partition a]\nprice = 1")
+    sent = "[grid]\npolicy = sjf\nhook = false\n[partition a]\nprice = 2\nnodes = n@home"
+    result = load(me, sent)
+    assert "the hook has no effect" in result.stderr and "hook" not in result.stdout
+    grid.rules.write_text(grid.rules.read_text() + "; only a comment\n")
+    restart(grid)
+    rules = me.json("rules")
+    assert (rules["policy"], rules["partitions"][0]["nodes"]) == ("sjf", "n")
+
+    back = me.run("admin", "reload").stdout
+    assert "policy: sjf -> ordinal" in back and "hook" not in back
+    restart(grid)
+    assert prices(me) == {"a": "1.000"}
+
+    load(me, sent)
+    grid.rules.write_text("[partition a]\nprice = 3")
+    restart(grid)
+    assert prices(me) == {"a": "3.000"} and "--config file has changed" in grid.broker.log()
+
+
+@pytest.mark.parametrize("source", ["store", "backup"])
+def test_the_sites_of_0_1_0_start_with_a_copy_of_its_one_file(grid, source):
+    old = grid.folder / "old"
+    with tarfile.open(ROOT / "tests/fixtures/two-sites/0.1.0.tar.xz") as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            (path := old / member.name).parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.touch(0o600)
+            path.write_bytes(archive.extractfile(member).read())
+    facts = json.loads((old / "facts.json").read_text())
+    grid.rules.write_text((old / "rules.ini").read_text())
+    grid.broker = Daemon(grid, "gpool-broker", "broker",
+                         ["--config", grid.rules, "--listen", "127.0.0.1:0"])
+    if source == "store":
+        if (sys.byteorder, sys.maxsize, os.sysconf("SC_PAGE_SIZE")) != ("little", 2**63 - 1, 4096):
+            pytest.skip("LMDB's files open only on the kind of machine that wrote them")
+        (old / "broker").rename(grid.broker.state)
+    else:
+        grid.broker.do("--restore", old / "backup")
+    grid.broker.args[-1] = grid.broker.start()
+    grid.operator, bea = User(grid, "ada"), User(grid, "bea", "b")
+    for user in grid.operator, bea:
+        (old / user.name).rename(user.home)
+        own = membership(user.home)
+        own.grid.address = grid.broker.args[-1]
+        (user.home / "membership").write_bytes(own.SerializeToString())
+
+    # The copy is made once, so later changes to the file reach neither site b nor a new site.
+    late = grid.add_site("c", "cy")
+    grid.rules.write_text("[grid]\ncurrency = EUR\npolicy = fair-share\n[partition other]")
+    restart(grid)
+    assert prices(late) == {} and prices(grid.operator) == {"other": "0.000"}
+
+    rules = bea.json("rules")
+    assert [each["nodes"] for each in rules["partitions"]] == ["gpu1@home", "gpu[1-2]"]
+    for now, then in zip(rules["partitions"], facts["rules"]["partitions"]):
+        now["nodes"] = then["nodes"]
+    assert {key: rules[key] for key in facts["rules"]} == facts["rules"]
+    assert rules["idle_end_s"] == 5400
+    assert bea.json("cost", "-G", 2).items() >= facts["cost"].items()
+    assert bea.slurm("sacctmgr", "-nP", "list", "assoc", "format=user,account,qos").stdout == \
+        facts["users"]
+    assert "are as they were" in load(bea, bea.run("rules", "--ini").stdout).stdout
