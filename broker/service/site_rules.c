@@ -63,12 +63,7 @@ const char *site_rules_origin(struct broker *broker, const char *site)
 {
     const SiteRules *record = stored_rules_load(broker->store, &broker->arena, site);
 
-    if (record)
-        return record->origin;
-    if (!is_first(broker, site) || !own_file(broker->site_rules)->text)
-        return "";
-    return arena_printf(&broker->arena, "the broker's file %s",
-                        broker->config_path ? broker->config_path : "on its standard input");
+    return record ? record->origin : "";
 }
 
 /* Returns a copy that borrows from the first site's rules, with the hook that is in force. */

@@ -24,7 +24,7 @@ void site_rules_note_site(struct broker *broker);
 /* Returns the site's rules, which are the defaults if it has none. */
 const struct config *site_rules_of(struct broker *broker, const char *site);
 struct naming site_rules_naming(const struct broker *broker, const char *site);
-/* Says in words where the site's rules came from, or returns "" if it has none. */
+/* Says in words where the site's stored rules came from, or returns "" if it has none. */
 const char *site_rules_origin(struct broker *broker, const char *site);
 
 struct rules_text {

@@ -206,6 +206,7 @@ def check_operators(page, grid, me):
                   section="gpool admin reserve --cancel")
     check_command(page, me, "admin", "drain", "gpu1")
     check_command(page, me, "admin", "resume", "gpu1", section="gpool admin drain")
+    grid.rules.write_text(grid.rules.read_text().replace("price = 1", "price = 2"))
     check_command(page, me, "admin", "reload")
     check_command(page, me, "admin", "backup", "backup")
     check_command(page, me, "admin", "audit", "--all")

@@ -79,7 +79,8 @@ def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
         "The rules of site b are as they were.\n"
     edited = LAB_RULES.replace("price = 2\nmax_time = 2h", "price = 2.0001\n[grid]\nprepaid = on")
     assert load(lab, edited.replace("[qos normal]\nusers = speech\n", "")).stdout.splitlines() == [
-        "The rules of site b have changed:", "[grid]", "  prepaid: no -> yes", "[partition l40]",
+        "The rules of site b have changed:", "[grid]", "  default_qos: normal -> (not set)",
+        "  prepaid: no -> yes", "[partition l40]",
         "  max_time: 2h -> none", "  price: 2.00 -> 2.0001", "[qos normal] is gone",
         "  users: speech -> (not set)"]
 
