@@ -130,7 +130,8 @@ int command_cost(struct context *context, int argc, char **argv)
 
     if (!reply)
         return context_fail(context);
-    if (*reply->quote->warning)
+    /* The table has each site's own warning. */
+    if (*reply->quote->warning && (values[JSON] || reply->quote->n_sites <= 1))
         log_line("warning: as the grid is now, %s", reply->quote->warning);
     if (values[JSON])
         json_print(json_of_cost(reply->quote, seconds));

@@ -65,7 +65,7 @@ static void print_key(struct arena *arena, const RuleChange *change)
 
 static void print_changes(struct arena *arena, const Reloaded *reloaded)
 {
-    const char *section = "";
+    const RuleChange *first = NULL; /* of the section that is being printed */
 
     print_text_line(arena_printf(arena,
                                  reloaded->n_changes ? "The rules of site %s have changed:"
@@ -74,14 +74,19 @@ static void print_changes(struct arena *arena, const Reloaded *reloaded)
     for (size_t i = 0; i < reloaded->n_changes; i++) {
         const RuleChange *change = reloaded->changes[i];
 
-        if (strcasecmp(section, change->section) != 0)
+        if (!first || strcasecmp(first->section, change->section) != 0) {
+            first = change;
             print_text_line(arena_printf(arena, "[%s]%s", change->section,
                                          *change->key         ? ""
                                          : *change->new_value ? " is new"
                                                               : " is gone"));
-        section = change->section;
-        if (*change->key)
+        }
+        if (*first->key)
             print_key(arena, change);
+        else if (*change->key && *first->new_value)
+            print_text_line(arena_printf(arena, "  %s: %s", change->key, change->new_value));
+        else if (*change->key)
+            print_text_line(arena_printf(arena, "  %s: was %s", change->key, change->old_value));
     }
 }
 

@@ -14,16 +14,19 @@ enum {
     MOST_WARNINGS = 50
 };
 
+typedef VEC(const char *) name_list;
+
 struct review {
     struct broker *broker;
     struct arena *arena;
     const char *site;
     const struct config *config;
     struct naming naming;
-    VEC(char *) users;        /* the full names of the grid's users, sorted without case */
-    VEC(char *) sites;        /* all of the grid's */
-    VEC(const char *) nodes;  /* the full names of this site's nodes */
-    VEC(const char *) models; /* those of this site's GPUs, each once */
+    name_list users;  /* the full names of the grid's users, sorted without case */
+    name_list groups; /* those of the site's rules, sorted likewise */
+    name_list sites;  /* all of the grid's */
+    name_list nodes;  /* the full names of this site's nodes */
+    name_list models; /* those of this site's GPUs, each once */
     Reloaded *out;
     size_t warning_count;
 };
@@ -43,7 +46,19 @@ static int compare_names(const void *a, const void *b)
     return strcasecmp(*(char *const *)a, *(char *const *)b);
 }
 
-static void collect_users(struct review *review)
+static void sort_names(name_list *names)
+{
+    if (names->len)
+        qsort((void *)names->items, names->len, sizeof(char *), compare_names);
+}
+
+static bool has_name(const name_list *sorted, const char *name)
+{
+    return sorted->len && bsearch((const void *)&name, (const void *)sorted->items, sorted->len,
+                                  sizeof(char *), compare_names);
+}
+
+static void collect_names(struct review *review)
 {
     struct store *store = review->broker->store;
 
@@ -57,8 +72,10 @@ static void collect_users(struct review *review)
             VEC_PUSH(review->users, arena_strdup(review->arena, member_name(user)));
         arena_free(&scratch);
     }
-    if (review->users.len)
-        qsort((void *)review->users.items, review->users.len, sizeof(char *), compare_names);
+    VEC_EACH (group, review->config->rules.groups)
+        VEC_PUSH(review->groups, group->name);
+    sort_names(&review->users);
+    sort_names(&review->groups);
 }
 
 static void collect_nodes(struct review *review)
@@ -103,12 +120,6 @@ static bool check_site(struct review *review, const char *place, const char *nam
     return false;
 }
 
-static bool is_user(const struct review *review, const char *name)
-{
-    return review->users.len && bsearch((const void *)&name, (void *)review->users.items,
-                                        review->users.len, sizeof(char *), compare_names);
-}
-
 /* Returns the user or group that may have been meant: the same name elsewhere, or a typo. */
 static const char *suggestion(struct review *review, const char *name, bool takes_groups)
 {
@@ -136,10 +147,10 @@ static void check_users(struct review *review, const char *place, const char *li
     for (struct list_item item; list_next(&list, &item);) {
         const char *name = arena_copy(review->arena, item.text, item.len);
 
-        if (is_user(review, name))
+        if (has_name(&review->users, name))
             continue;
 
-        bool is_group = rules_group(&review->config->rules, name) != NULL;
+        bool is_group = has_name(&review->groups, name);
 
         if ((is_group && takes_groups) || !check_site(review, place, name))
             continue;
@@ -169,7 +180,7 @@ static void check_people(struct review *review)
         const char *place = arena_printf(review->arena, "[group %s]", spelt(review, group->name));
 
         if (check_site(review, place, group->name) && !*group->members &&
-            !is_user(review, group->name))
+            !has_name(&review->users, group->name))
             warn(review, "%s has no members", place);
         check_users(review, arena_printf(review->arena, "%s members", place), group->members,
                     false);
@@ -329,7 +340,7 @@ void rule_warnings_find(const struct request *request, Reloaded *out)
                             .out = out};
 
     out->warnings = ARENA_ARRAY(request->arena, char *, MOST_WARNINGS + 1);
-    collect_users(&review);
+    collect_names(&review);
     collect_nodes(&review);
     if (*of_core)
         warn(&review, "%s", of_core);
@@ -341,6 +352,7 @@ void rule_warnings_find(const struct request *request, Reloaded *out)
                                                         review.warning_count - MOST_WARNINGS);
     session_charge_rows(request->session, review.users.len);
     VEC_FREE(review.users);
+    VEC_FREE(review.groups);
     VEC_FREE(review.sites);
     VEC_FREE(review.nodes);
     VEC_FREE(review.models);

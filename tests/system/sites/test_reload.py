@@ -82,7 +82,7 @@ def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
         "The rules of site b have changed:", "[grid]", "  default_qos: normal -> (not set)",
         "  prepaid: no -> yes", "[partition l40]",
         "  max_time: 2h -> none", "  price: 2.00 -> 2.0001", "[qos normal] is gone",
-        "  users: speech -> (not set)"]
+        "  users: was speech"]
 
     load(lab, "[group a]\n[group b]")
     assert json.loads(load(lab, "[group b]\n[group a]", "--json").stdout)["changes"] == [
