@@ -27,6 +27,7 @@ struct review {
     name_list sites;  /* all of the grid's */
     name_list nodes;  /* the full names of this site's nodes */
     name_list models; /* those of this site's GPUs, each once */
+    name_list grid_models;
     Reloaded *out;
     size_t warning_count;
 };
@@ -78,21 +79,28 @@ static void collect_names(struct review *review)
     sort_names(&review->groups);
 }
 
+static void add_models(name_list *models, const Inventory *inventory)
+{
+    for (size_t i = 0; i < inventory->n_gpus; i++) {
+        bool is_known = false;
+
+        VEC_EACH (known, *models)
+            is_known |= strcmp(*known, inventory->gpus[i]->model) == 0;
+        if (!is_known)
+            VEC_PUSH(*models, inventory->gpus[i]->model);
+    }
+}
+
 static void collect_nodes(struct review *review)
 {
     for (const struct node *node = NULL; (node = core_node_after(review->broker->core, node));) {
-        if (node->record->revoked || strcmp(node->site->name, review->site) != 0)
+        if (node->record->revoked)
+            continue;
+        add_models(&review->grid_models, node->inventory);
+        if (strcmp(node->site->name, review->site) != 0)
             continue;
         VEC_PUSH(review->nodes, node->name);
-        for (size_t i = 0; i < node->inventory->n_gpus; i++) {
-            const char *model = node->inventory->gpus[i]->model;
-            bool is_known = false;
-
-            VEC_EACH (known, review->models)
-                is_known |= strcmp(*known, model) == 0;
-            if (!is_known)
-                VEC_PUSH(review->models, model);
-        }
+        add_models(&review->models, node->inventory);
     }
 }
 
@@ -191,9 +199,9 @@ static void check_people(struct review *review)
                         false);
 }
 
-static bool has_model(const struct review *review, const char *wanted)
+static bool has_model(const name_list *models, const char *wanted)
 {
-    VEC_EACH (model, review->models)
+    VEC_EACH (model, *models)
         if (gpu_model_matches(wanted, *model))
             return true;
     return false;
@@ -224,7 +232,7 @@ static void check_partition(struct review *review, const struct partition *parti
     const char *nodes = partition->nodes;
 
     for (const char *model; (model = next_word(&models));)
-        if (!has_model(review, model))
+        if (!has_model(&review->models, model))
             warn(review, "[partition %s]: site %s has no GPU of the model '%s'%s", partition->name,
                  review->site, model,
                  partition->gpu_model == partition->name ? "; set gpu_model or nodes" : "");
@@ -257,13 +265,13 @@ static void check_alias(struct review *review, const struct alias *alias)
 
     for (const char *word; alias->kind == ALIAS_PARTITION && (word = next_word(&words));)
         if (!rules_partition(&review->config->rules, word) &&
-            strcasecmp(word, ANY_PARTITION) != 0 && !has_model(review, word))
+            strcasecmp(word, ANY_PARTITION) != 0 && !has_model(&review->models, word))
             warn(review, "[alias partition] %s: site %s has no partition or GPU model '%s'",
                  alias->name, review->site, word);
     for (struct list_item item; alias->kind == ALIAS_FEATURE && list_next(&features, &item);) {
         const char *word = arena_copy(review->arena, item.text, item.len);
 
-        if (!has_model(review, word) &&
+        if (!has_model(&review->models, word) &&
             !count_nodes(review, names_for_grid(review->arena, review->naming, word)))
             warn(review, "[alias feature] %s: site %s has no node or GPU model '%s'", alias->name,
                  review->site, word);
@@ -283,16 +291,6 @@ static void check_hardware(struct review *review)
         check_partition(review, partition, (size_t)(partition - rules->partitions.items));
     VEC_EACH (alias, rules->aliases)
         check_alias(review, alias);
-}
-
-/* A speed holds at every site. */
-static void check_speed(struct review *review, const char *model)
-{
-    for (const struct node *node = NULL; (node = core_node_after(review->broker->core, node));)
-        for (size_t i = 0; i < node->inventory->n_gpus; i++)
-            if (gpu_model_matches(model, node->inventory->gpus[i]->model))
-                return;
-    warn(review, "[speed]: the grid has no GPU of the model '%s'", model);
 }
 
 /* Another site's file may have been a whole grid's, so these settings are no error in it. */
@@ -324,7 +322,9 @@ static void check_first_site(struct review *review)
              "the hook has no effect here, since it runs on the broker's machine; put it in "
              "the broker's --config file, and run 'gpool admin reload' without a file");
     for (size_t i = 0; i < review->config->rules.speed_count; i++)
-        check_speed(review, review->config->rules.speeds[i].model);
+        if (!has_model(&review->grid_models, review->config->rules.speeds[i].model))
+            warn(review, "[speed]: the grid has no GPU of the model '%s'",
+                 review->config->rules.speeds[i].model);
 }
 
 void rule_warnings_find(const struct request *request, Reloaded *out)
@@ -356,4 +356,5 @@ void rule_warnings_find(const struct request *request, Reloaded *out)
     VEC_FREE(review.sites);
     VEC_FREE(review.nodes);
     VEC_FREE(review.models);
+    VEC_FREE(review.grid_models);
 }
