@@ -6,6 +6,7 @@
 #include "broker/config/changes.h"
 #include "broker/config/listing.h"
 #include "broker/config/site_file.h"
+#include "broker/db/members.h"
 #include "broker/db/stored_rules.h"
 #include "broker/service/files.h"
 
@@ -155,17 +156,15 @@ static void open_site(struct broker *broker, const char *site)
 void site_rules_note_site(struct broker *broker)
 {
     struct site_rules *all = broker->site_rules;
-    struct scan sites = scan_from(broker->store, TABLE_SITES, (struct key){0});
+    const char *first = *all->first_site ? NULL : first_site_name(broker->store, &broker->arena);
 
-    while (!*all->first_site && scan_next(&sites)) {
-        if (((SiteRecord *)scan_load(&sites, &broker->arena, &site_record__descriptor))->is_invited)
-            continue;
-        snprintf(all->first_site, sizeof(all->first_site), "%.*s", NAME_MAX_BYTES, sites.key.bytes);
-        /* Only now can NAME@SITE be recognized as a name of the first site. */
-        if (all->given.text)
-            all->own_file = parse_again(broker, all->first_site, all->given.text);
-        open_site(broker, all->first_site);
-    }
+    if (!first)
+        return;
+    snprintf(all->first_site, sizeof(all->first_site), "%s", first);
+    /* Only now can NAME@SITE be recognized as a name of the first site. */
+    if (all->given.text)
+        all->own_file = parse_again(broker, first, all->given.text);
+    open_site(broker, all->first_site);
 }
 
 /* The copy keeps the meaning of each name, so it spells those of the first site with a suffix. */

@@ -105,6 +105,22 @@ def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
     assert grid.operator.json("rules")["policy"] == "ordinal"
 
 
+def test_a_group_that_a_site_names_opens_nothing_at_another_site(grid, lab):
+    me, ada = grid.operator, grid.add_user("ada")
+    grid.add_worker("near", "--gpus", "l40:1")
+    grid.reload("[partition l40]\nprice = 5\n[group vision]\nmembers = ada")
+    me.run("admin", "trust", "b")
+    me.run("admin", "credit", "vision", 100)
+    ada.run("run", "-G", 1, "--", "true")
+    load(lab, "[group vision@home]\nmembers = bea\n[group ada@home]\nmembers = bea")
+
+    assert lab.json("usage", "--by", "job") == [] != ada.json("usage", "--by", "job")
+    assert {row["site"] for row in lab.json("balance")} == {"b"}
+    assert "cannot charge" in lab.refused("submit", "--site", "home", "-A", "vision", "--", "true")
+    lab.run("admin", "credit", "vision@home", 7)
+    assert [row["site"] for row in ada.json("balance") if float(row["left"]) > 90] == ["home"]
+
+
 def test_a_file_that_is_faulty_empty_or_too_large_changes_nothing(grid):
     grid.start_broker()
     lab = grid.add_site("b", "bea")
