@@ -8,8 +8,9 @@
 
 enum {
     MOST_GROUPS = 1000,
-    MOST_MEMBERS = 10000, /* in all groups together */
-    MOST_QOS_USERS = 200, /* in one QoS */
+    /* These three count the names in all sections together. */
+    MOST_MEMBERS = 10000,
+    MOST_QOS_USERS = 500,
     MOST_NODE_ITEMS = 1000
 };
 
@@ -35,16 +36,18 @@ static size_t count_node_items(const char *list)
 
 static bool lists_fit(const struct rules *rules, struct error *error)
 {
-    size_t members = 0, node_items = 0;
+    size_t qos_users = 0, members = 0, node_items = 0;
 
     VEC_EACH (qos, rules->qos)
-        if (count_names(qos->users) > MOST_QOS_USERS)
-            return FAIL(error, "the users of [qos %s] can be %d names; put them in a group",
-                        qos->name, MOST_QOS_USERS);
+        qos_users += count_names(qos->users);
     VEC_EACH (group, rules->groups)
         members += count_names(group->members);
     VEC_EACH (partition, rules->partitions)
         node_items += count_node_items(partition->nodes);
+    if (qos_users > MOST_QOS_USERS)
+        return FAIL(error,
+                    "the QoS can list %d users in all, and these list %zu; put them in groups",
+                    MOST_QOS_USERS, qos_users);
     if (members > MOST_MEMBERS)
         return FAIL(error, "the groups can have %d members in all, and these have %zu",
                     MOST_MEMBERS, members);

@@ -109,6 +109,8 @@ void ledger_load_balances(struct broker *broker, const char *site)
 bool ledger_may_charge(struct broker *broker, const Principal *person, const char *site,
                        const char *account)
 {
-    return strcmp(rules_account(core_site_rules(broker->core, site), member_name(person), account),
-                  account) == 0;
+    const char *named = groups_named_account(&core_site_rules(broker->core, site)->groups,
+                                             member_name(person), account);
+
+    return named && strcmp(named, account) == 0;
 }

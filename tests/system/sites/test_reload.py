@@ -69,7 +69,7 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
     assert ada.slurm("sacctmgr", "-nP", "list", "assoc", "format=cluster,account").stdout.split() \
         == ["home|ada", "b|speech@b", "b|ada"]
     assert lab.json_of("admin", "reserve", "talk", "--users", "speech", "--gpus", 1, "--duration",
-                       "1h")["users"] == ["speech@b"]
+                       "1h")["users"] == "speech@b"
 
 
 def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
@@ -133,7 +133,7 @@ def test_a_file_that_is_faulty_empty_or_too_large_changes_nothing(grid):
         ("".join(f"[group g{i}]\n" for i in range(15_000)), "line 1001: there can be 1000 [group]"),
         ("".join(f"[user u{i}]\n" for i in range(15_000)), "there can be 1000 [user]"),
         ("[group g]\n" + "members=a\n" * 25_000, "10000 members in all, and these have 25000"),
-        ("[qos q]\n" + "users=a\n" * 201, "can be 200 names"),
+        ("[qos q]\n" + "users=a\n" * 501, "can list 500 users"),
         ("[partition p]\n" + "nodes=n[1,2]\n" * 501, "1000 nodes or ranges"),
     ]:
         (grid.work / "bad").write_text(text)
