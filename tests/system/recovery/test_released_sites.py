@@ -1,4 +1,4 @@
-"""A release's grid of two sites keeps its money, as tests/fixtures/make-sites recorded it."""
+"""A release's grid of two sites keeps its money and its rules; see tests/fixtures/make-sites."""
 
 import json
 import os
@@ -29,6 +29,18 @@ def release(grid, request):
     return folder
 
 
+def start(grid, release, source):
+    broker = Daemon(grid, "gpool-broker", "broker",
+                    ["--config", grid.rules, "--listen", "127.0.0.1:0"])
+    if source == "store":
+        (release / "broker").rename(broker.state)
+    else:
+        broker.do("--restore", release / "backup")
+    broker.do("--check")
+    address = broker.args[-1] = broker.start()
+    return broker, address
+
+
 def settle(source, home, address):
     source.rename(home)
     own = membership(home)
@@ -50,14 +62,7 @@ def audit(operator):
 @pytest.mark.parametrize("source", ["store", "backup"])
 def test_each_site_keeps_its_balances_and_entries(grid, release, source, needs_sandbox):
     facts = json.loads((release / "facts.json").read_text())
-    broker = Daemon(grid, "gpool-broker", "broker",
-                    ["--config", grid.rules, "--listen", "127.0.0.1:0"])
-    if source == "store":
-        (release / "broker").rename(broker.state)
-    else:
-        broker.do("--restore", release / "backup")
-    broker.do("--check")
-    address = broker.args[-1] = broker.start()
+    broker, address = start(grid, release, source)
     ada, ann, bea = users = [User(grid, name) for name in ("ada", "ann", "bea")]
     for user in users:
         settle(release / user.name, user.home, address)
@@ -92,3 +97,33 @@ def test_each_site_keeps_its_balances_and_entries(grid, release, source, needs_s
     assert money(ann) == {("home", "vision"): was["vision"], ("b", "vision"): "-" + cost}
     assert (audit(ada)["charge_count"], audit(bea)["charge_count"]) == (6, 3)
     assert ada.json_of("admin", "statement")[0]["net"] == cost
+
+
+@pytest.mark.parametrize("source", ["store", "backup"])
+def test_each_site_starts_with_a_copy_of_the_one_file_of_rules(grid, release, source):
+    facts = json.loads((release / "facts.json").read_text())
+    broker, address = start(grid, release, source)
+    grid.operator, bea = User(grid, "ada"), User(grid, "bea")
+    for user in grid.operator, bea:
+        settle(release / user.name, user.home, address)
+
+    # The copy is made once, so later changes to the file reach neither site b nor a new site.
+    late = grid.add_site("c", "cy")
+    grid.rules.write_text("[grid]\ncurrency = EUR\n[partition other]")
+    broker.stop()
+    broker.start()
+    assert late.json("rules")["partitions"] == []
+    assert [each["name"] for each in grid.operator.json("rules")["partitions"]] == ["other"]
+
+    rules = bea.json("rules")
+    assert [each["nodes"] for each in rules["partitions"]] == ["far@home", None, "far"]
+    assert [each["gpus"] for each in rules["partitions"]] == [0, 0, 2]
+    for now, then in zip(rules["partitions"], facts["rules"]["partitions"]):
+        now.update(nodes=then["nodes"], gpus=then["gpus"])
+    assert {key: rules[key] for key in facts["rules"]} == facts["rules"]
+    assert rules["idle_end_s"] == 5400
+    assert bea.json("cost", "-G", "l40:2").items() >= facts["cost"].items()
+    assert bea.slurm("sacctmgr", "-nP", "list", "user",
+                     "format=user,defaultaccount,qos").stdout == facts["users"]
+    assert "are as they were" in bea.run("admin", "reload", "-",
+                                         stdin=bea.run("rules", "--ini").stdout).stdout
