@@ -43,7 +43,6 @@ struct unpacking {
     int folder_fd;
     const struct patterns *allowed; /* the paths that the archive may hold, or NULL for any */
     int64_t stamp_s;                /* unless 0, each new entry's mtime is set by walk_stamp */
-    bool hides_paths;               /* errors name no path, since the broker will see them */
     uint64_t files, bytes;          /* counted while unpacking */
 };
 

@@ -45,14 +45,9 @@ static bool take_content(struct unpacker *unpacker, void *data, size_t size)
     return take(unpacker, data, size);
 }
 
-static const char *shown_path(const struct unpacker *unpacker)
-{
-    return unpacker->out->hides_paths ? "one of the files" : unpacker->path;
-}
-
 static bool cannot_write(struct unpacker *unpacker)
 {
-    return FAIL(unpacker->error, "cannot write %s: %s", shown_path(unpacker),
+    return FAIL(unpacker->error, "cannot write %s: %s", unpacker->path,
                 errno == ELOOP || errno == ENOTDIR ? "a link or a file is in the way"
                                                    : strerror(errno));
 }
@@ -150,12 +145,11 @@ static bool unpack_link(struct unpacker *unpacker, const char *name)
     char target[PATH_MAX] = "";
 
     if (unpacker->left >= sizeof(target))
-        return FAIL(unpacker->error, "%s is too long a link", shown_path(unpacker));
+        return FAIL(unpacker->error, "the link %s is too long", unpacker->path);
     if (!take_content(unpacker, target, unpacker->left))
         return false;
     if (!link_stays_inside(unpacker->path, target))
-        return FAIL(unpacker->error, "%s is a link that leads outside the folder",
-                    shown_path(unpacker));
+        return FAIL(unpacker->error, "the link %s leads outside the folder", unpacker->path);
     return (symlinkat(target, unpacker->parent_fd, unpacker->draft) == 0 ||
             cannot_write(unpacker)) &&
            put_in_place(unpacker, name, true);
@@ -176,8 +170,7 @@ static bool unpack_entry(struct unpacker *unpacker, const uint8_t *header)
         return false;
     path[len] = '\0';
     if (strlen(path) != len || !path_stays_inside(path))
-        return FAIL(unpacker->error, "the path of %s leads outside the folder",
-                    shown_path(unpacker));
+        return FAIL(unpacker->error, "the path '%s' leads outside the folder", path);
     /* An unwanted file, such as a Git hook or an ssh key, would let the sender run code here. */
     if (unpacker->out->allowed && !patterns_take(*unpacker->out->allowed, path))
         return FAIL(unpacker->error, "%s is not among the paths that were asked for", path);

@@ -36,7 +36,9 @@ bool output_source_open(struct output_source *source, struct arena *arena,
     if (!grant->job || !grant->job->request)
         return accept_unsigned(session, ref->id, error);
     return signed_job_open(session->client, arena, grant->job, &source->job, error) &&
-           signed_job_is(&source->job, ref, error);
+           signed_job_is(&source->job, ref, error) &&
+           ending_check(&source->job, arena, grant->info->record, NULL, error) &&
+           ending_check(&source->job, arena, grant->attempt->record, &source->ending, error);
 }
 
 /* The label may name the folder for the files, so the broker may not choose it. */
@@ -77,14 +79,26 @@ struct patterns output_source_allowed(const struct output_source *source, struct
     return (struct patterns){allowed, count};
 }
 
+/* Whether the attempt may have been followed by another, whatever the broker says of the job. */
+static bool was_cut_off(const struct output_source *source)
+{
+    const Ending *ending = source->ending.ending;
+
+    return source->job.key &&
+           (!ending || (ending->end_reason != END_REASON__END_REASON_EXITED &&
+                        ending->end_reason != END_REASON__END_REASON_TIMED_OUT &&
+                        ending->end_reason != END_REASON__END_REASON_OUT_OF_MEMORY));
+}
+
 void output_source_mention_attempt(const struct output_source *source)
 {
-    const JobInfo *job = source->grant->info;
-    const JobRecord *attempt = source->grant->attempt->record;
+    const JobRecord *last = source->grant->info->record, *attempt = source->grant->attempt->record;
+    bool is_last = attempt->state == last->state && attempt->serial == last->serial &&
+                   attempt->epoch == last->epoch;
 
-    if (attempt->state != job->record->state || attempt->serial != job->record->serial)
-        log_line("these are the files that attempt %u of job %" PRIu64 " left", attempt->attempts,
-                 job->id);
+    if (!is_last || was_cut_off(source))
+        log_line("these are the files that attempt %u of job %" PRIu64 " left, which ended as %s",
+                 attempt->attempts, source->job.id, job_state_name(attempt->state));
 }
 
 const char *output_source_directory(const struct output_source *source, struct arena *arena,
@@ -100,6 +114,8 @@ const char *output_source_directory(const struct output_source *source, struct a
     else if (!record->exited)
         error_set(error, "job %" PRIu64 " left nothing to fetch: it ended as %s, %s", id,
                   job_state_name(record->state), record->reason);
+    else if (record->has_outputs)
+        error_set(error, "the broker withholds the files that job %" PRIu64 " left", id);
     else
         return blob_text(arena, job->spec && job->spec->directory.len ? job->spec->directory
                                 : job->context                        ? job->context->directory
@@ -136,7 +152,7 @@ static const FileManifest *unseal_manifest(const struct output_source *source,
           FAIL(error, "their list is signed, but %s", error->text)) ||
         !is_of_attempt(source, outputs, paths_hash, error))
         return NULL;
-    if (!source->worker || blob_equal(source->worker->key, worker.holder->key))
+    if (!source->ending.ending || blob_equal(source->ending.worker.holder->key, worker.holder->key))
         return outputs->manifest;
     error_set(error, "they come from node %s, which did not run the job", worker.holder->name);
     return NULL;

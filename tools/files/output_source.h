@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "tools/client/signed_job.h"
+#include "tools/client/endings.h"
 #include "tools/files/fetch.h"
 
 struct output_source {
@@ -12,8 +12,7 @@ struct output_source {
     const FilesGrant *grant;
     /* Its `spec` is NULL for a job that gpool 0.1.0 learned of from a node, after a restore. */
     struct signed_job job;
-    /* The worker that signed the attempt's ending, or NULL if there is no signed ending. */
-    const Claim *worker;
+    struct checked_ending ending; /* of the attempt that the outputs are from */
 };
 
 /* Borrows the grant, which must be whole. */

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from grid import until
-from peer import Client, Keys, membership, pb, signed_job
+from peer import Client, Keys, found_site_without_sealing_key, membership, pb, signed_job
+from sealed_files import archive_of, context_of, upload_unsealed
 from terminal import Terminal
 from trees import MIB, copies, noise, write
 
@@ -59,23 +60,20 @@ def test_a_job_runs_its_snapshot_also_on_a_node_that_shares_its_directory(grid, 
 
 def test_a_job_that_was_signed_by_release_0_1_0_keeps_its_meaning(grid, me):
     """That release signed both a directory id and a manifest, and had no default for --fetch."""
-    write(grid.work, {"data": b"sent"})
-    client = Client.greeted(me.home)
-    contexts = [pb.JobContext.FromString(Client.greeted(me.home).ask(open_files=pb.FilesQuery(
-        job=pb.JobRef(id=me.submit("--hold", option, "data", "--", "true")))).files.job.context)
-        for option in ("--send", "--fetch")]
+    directory_id = context_of(me, me.submit("--hold", "--fetch", "x", "--", "true")).directory_id
+    old = found_site_without_sealing_key(grid, "old", me.name)
+    manifest = upload_unsealed(old, archive_of(b"f", b"data", b"sent"))
     write(grid.work, {"data": b"edited"})
-    grid.add_worker("apart", "--no-shared-fs")
-    for node, seen in ("apart", "sent"), ("gpu1", "edited"):
-        job = client.ask(submit=signed_job(
-            Keys.load(me.home), membership(me.home).grid.broker_key, grid.work, "sh", "-c",
-            "tee made < data", resources=pb.Resources(nodes=node),
-            context={"manifest": contexts[0].manifest,
-                     "directory_id": contexts[1].directory_id},
-        )).submitted.id
-        assert me.run("logs", "-f", job).stdout == seen
-        me.run("fetch", job)
-        assert (grid.work / "made").exists() == (node == "gpu1")
+    for node, options, seen in ("apart", ["--no-shared-fs"], "sent"), ("sharing", [], "edited"):
+        worker = grid.add_worker(node, *options, token=old.invite("worker"))
+        job = Client.greeted(old.home).ask(submit=signed_job(
+            Keys.load(old.home), membership(old.home).grid.broker_key, grid.work, "sh", "-c",
+            "tee made < data", sites=["old"],
+            context={"manifest": manifest, "directory_id": directory_id})).submitted.id
+        assert old.run("logs", "-f", job).stdout == seen
+        old.run("fetch", job)
+        assert (grid.work / "made").exists() == (node == "sharing")
+        worker.stop()
 
 
 def test_a_job_that_sends_nothing_writes_its_outputs_in_a_shared_directory(grid, me):

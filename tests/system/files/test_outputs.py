@@ -5,7 +5,7 @@ import re
 import shutil
 
 from grid import until
-from peer import hash_of, pb
+from sealed_files import StoredOutputs, archive_of
 from trees import MIB, contents, copies, noise, write
 
 
@@ -73,26 +73,17 @@ def test_outputs_over_the_quota_stay_on_the_node_until_there_is_room(grid, apart
 
 def test_a_node_cannot_make_fetch_write_what_was_not_asked_for(grid, apart):
     write(grid.work, {"in": b""})
-    job = apart.submit("--send", "in", "--fetch", "out", "--", "touch", "out")
+    job = apart.submit("--send", "in", "--fetch", "out", "--", "touch", "out", "rest")
     apart.run("wait", job)
     apart.run("fetch", job)
-    bucket = next(grid.broker.state.glob(f"files/job-*-{job}-1"))
-
-    def put(raw):
-        frame = b"\x28\xb5\x2f\xfd\x00\x48" + (len(raw) << 3 | 1).to_bytes(3, "little") + raw
-        (bucket / hash_of("gpool chunk", raw).hex()).write_bytes(frame)
-        return hash_of("gpool chunk", raw)
-
+    stored = StoredOutputs(grid, job)
     for kind, path, content, cause in [
         (b"f", b".bashrc", b"x", "not among the paths"), (b"f", b"../up", b"x", "leads outside"),
         (b"f", b"out/.git/config", b"x", "not among the paths"),
         (b"f", bytes(grid.folder / "up"), b"x", "leads outside"),
         (b"l", b"out", b"../..", "leads outside"),
     ]:
-        archive = (kind + b"\1\xa4" + len(path).to_bytes(2, "big") + len(content).to_bytes(8, "big")
-                   + path + content + b"e" + bytes(12))
-        manifest = pb.FileManifest(index=put(put(archive)), bytes=len(archive))
-        (bucket / "sealed/outputs").write_bytes(manifest.SerializeToString())
+        stored.replace(stored.with_archive(archive_of(kind, path, content)), grid.worker.state)
         assert cause in apart.refused("fetch", job)
     assert sorted(os.listdir(grid.work)) == [f"gpool-{job}.out", "in", "out"]
     assert not (grid.folder / "up").exists()

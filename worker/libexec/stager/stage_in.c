@@ -46,7 +46,7 @@ static bool unpack_into(const StageRequest *request, int64_t stamp_s, int fd, st
     struct arena arena = {0};
     const char *copy = blob_text(&arena, request->copy);
     struct unpacking unpacking = {open(copy, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-                                  .stamp_s = stamp_s, .hides_paths = request->job_key.len};
+                                  .stamp_s = stamp_s};
     FILE *pipe = fdopen(fd, "r");
 
     if (unpacking.folder_fd < 0 || !pipe)
