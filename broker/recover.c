@@ -71,6 +71,28 @@ static bool sparse_scan_seek(struct sparse_scan *sparse, uint64_t first_id, uint
     return sparse->id < end_id;
 }
 
+/*
+ * Whether the record's `ignores_qos` and `ignores_account` tell all. They do not if the jobs name
+ * different sites, of which only some may have had QoS or groups.
+ */
+static bool jobs_name_the_same_sites(struct broker *broker, struct stored_submission *submission,
+                                     uint64_t id)
+{
+    const JobSpec *first = submission_spec(broker->store, &broker->arena, submission, id);
+    bool same = true;
+
+    for (uint32_t i = 1; same && i < submission->record->spec_count; i++) {
+        struct arena arena = {0};
+        const JobSpec *spec = submission_spec(broker->store, &arena, submission, id + i);
+
+        same = spec->n_sites == first->n_sites;
+        for (size_t site = 0; same && site < spec->n_sites; site++)
+            same = strcmp(spec->sites[site], first->sites[site]) == 0;
+        arena_free(&arena);
+    }
+    return same;
+}
+
 /* Queues a submission from its full records. Returns how many jobs it has. */
 static uint32_t recover_submission(struct broker *broker, uint64_t id)
 {
@@ -89,11 +111,17 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
                                 record->manifest,
                                 record->ignores_qos,
                                 record->ignores_account};
+    bool has_names = false;
 
     files_hold(broker, record, 1);
     for (uint32_t i = 0; i < record->spec_count; i++) {
-        templates[i] = core_make_template(
-            broker->core, submission_spec(broker->store, &arena, &submission, id + i), &origin);
+        const JobSpec *spec = submission_spec(broker->store, &arena, &submission, id + i);
+
+        if (!has_names && (*spec->resources->qos || *spec->resources->account)) {
+            has_names = true;
+            origin.keeps_names = jobs_name_the_same_sites(broker, &submission, id);
+        }
+        templates[i] = core_make_template(broker->core, spec, &origin);
         arena_free(&arena);
     }
     core_submit(broker->core, id, record->user_id, record->submitted_us, record->job_count,

@@ -88,6 +88,7 @@ struct job_origin {
     uint64_t directory;                /* a hash */
     const FileManifest *manifest;      /* NULL if no files were sent */
     bool ignores_qos, ignores_account; /* see SubmissionRecord */
+    bool keeps_names; /* if not, --qos and --account are dropped as request_get_for_new_job says */
 };
 
 /* Returns 0 only for the empty name. */

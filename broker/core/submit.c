@@ -56,7 +56,9 @@ struct job_template core_make_template(struct core *core, const JobSpec *spec,
         wanted.qos = "";
     if (origin->ignores_account)
         wanted.account = "";
-    return (struct job_template){request_get_for_new_job(&core->requests, wanted, &reach),
+    return (struct job_template){origin->keeps_names
+                                     ? request_get(&core->requests, &wanted, &reach)
+                                     : request_get_for_new_job(&core->requests, wanted, &reach),
                                  spec->hold,
                                  (uint8_t)spec->max_attempts,
                                  spec->nice,
