@@ -45,7 +45,7 @@ void queue_refresh(struct queue *queue, int64_t now_us);
 /* Returns when the passing of time next changes the order, or NEVER_US. */
 int64_t queue_next_change_us(const struct queue *queue);
 
-/* Going through the queue in a pass (queue.c) */
+/* Going through the queue in a pass (queue.c and subqueues.c) */
 
 /* Returns the first waiting job that has not been skipped, or NULL. */
 struct job *queue_first(struct queue *queue, int64_t now_us);

@@ -1,4 +1,4 @@
-/* The queue's inner structure, which queue.c maintains and position.c reads. */
+/* The queue's inner structure, which subqueues.c maintains and position.c reads. */
 #pragma once
 
 #include "broker/core/queue/queue.h"
@@ -20,6 +20,13 @@ struct subqueue {
     bool skipped;
     struct tree_node in_class;
 };
+
+/* Returns the user's subqueue for a request. A new one must be given a job at once. */
+struct subqueue *subqueue_for(struct user *user, struct resource_request *request);
+/* Frees a subqueue whose last job has left. */
+void subqueue_close(struct queue *queue, struct user *user, struct subqueue *subqueue);
+/* Works out its sort key again, and its class's. */
+void subqueue_reindex(struct queue *queue, struct subqueue *subqueue);
 
 /* The order of one user's waiting jobs. */
 static inline int own_order(const struct job *a, const struct job *b)
