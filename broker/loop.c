@@ -3,6 +3,8 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "broker/api/move/arrival.h"
+#include "broker/api/move/import.h"
 #include "broker/bulk.h"
 #include "broker/db/members.h"
 #include "broker/db/prune.h"
@@ -26,11 +28,12 @@ enum {
 };
 /*
  * Only a worker sends many messages at once. A peer that has not joined sends only a certificate or
- * a ticket.
+ * a ticket, unless it brings a site along.
  */
 enum {
     CLIENT_MOST_MESSAGES = 8,
-    INVITEE_MOST_BYTES = 64 * 1024
+    INVITEE_MOST_BYTES = 64 * 1024,
+    SITE_INVITEE_MOST_BYTES = IMPORT_HEADER_MOST_BYTES + INVITEE_MOST_BYTES
 };
 #define MOST_READING_US (20 * MILLISECOND_US)
 
@@ -38,15 +41,17 @@ static const Batch *open_envelope(struct arena *arena, struct session *session, 
                                   struct error *error)
 {
     const Claim *claim = session->principal->claim;
-
+    size_t most_bytes = claim->role == ROLE__ROLE_SITE && !session->deny_reason
+                            ? SITE_INVITEE_MOST_BYTES
+                            : INVITEE_MOST_BYTES;
     /* Whoever replaces an operator's key brings a grant for each of the site's workers. */
     bool brings_grants =
         claim->role == ROLE__ROLE_OPERATOR && claim->replaces && !session->deny_reason;
 
     if (((claim->invitation && !brings_grants) ||
          principal_is_job_connection(session->principal)) &&
-        frame.len > INVITEE_MOST_BYTES) {
-        error_set(error, "it is larger than the limit of %d KiB", INVITEE_MOST_BYTES / 1024);
+        frame.len > most_bytes) {
+        error_set(error, "it is larger than the limit of %zu KiB", most_bytes / 1024);
         return NULL;
     }
 
@@ -215,6 +220,8 @@ static bool schedule_and_commit(struct broker *broker, struct listener *listener
         if (has_room && broker->prune_us <= broker->now_us)
             broker->prune_us =
                 prune_step(broker->store, &broker->arena, broker->config.keep_s, broker->now_us);
+        if (has_room && broker->arrivals_us <= broker->now_us)
+            broker->arrivals_us = arrivals_step(broker);
         broker_apply(broker);
         if (broker->deferred_are_due)
             deferred_resume_all(broker);
@@ -247,8 +254,9 @@ int64_t broker_step(struct broker *broker, struct listener *listener)
 
     search_thread_feed(broker);
 
-    int64_t due_us = has_room ? MIN(core_next_pass_us(broker->core), broker->prune_us)
-                              : broker->now_us + broker->config.heartbeat_us;
+    int64_t due_us =
+        has_room ? MIN(core_next_pass_us(broker->core), MIN(broker->prune_us, broker->arrivals_us))
+                 : broker->now_us + broker->config.heartbeat_us;
     int64_t hooks_us = hooks_deliver(broker);
     int64_t store_us = store_maintain(broker->store);
     int64_t wake_us = MIN(silence_deadline_us(broker), core_next_lease_us(broker->core));

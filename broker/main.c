@@ -1,7 +1,9 @@
 /* gpool-broker: its command line, and the order in which it starts. */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -11,8 +13,10 @@
 #include "base/text.h"
 #include "broker/api/auth/invitations.h"
 #include "broker/api/auth/local_login.h"
+#include "broker/api/move/arrival.h"
 #include "broker/config/config.h"
 #include "broker/db/check.h"
+#include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/db/migrate.h"
 #include "broker/db/restore.h"
@@ -20,6 +24,7 @@
 #include "broker/filestore/filestore.h"
 #include "broker/loop.h"
 #include "broker/net/listener.h"
+#include "broker/receive_site.h"
 #include "broker/recover.h"
 #include "broker/search_thread.h"
 #include "broker/service/job_credentials.h"
@@ -41,6 +46,7 @@ enum {
     CHECK_CONFIG,
     VERSION,
     READY_FD,
+    RECEIVE_SITE,
     FLAG_COUNT
 };
 
@@ -59,6 +65,8 @@ static const struct flag flags[FLAG_COUNT] = {
     [CHECK_CONFIG] = {"check-config", 0, NULL, "check the --config file, and exit"},
     [VERSION] = {"version", 0, NULL, "print the version"},
     [READY_FD] = {"ready-fd", 0, "N"},
+    /* For 'gpool admin leave'. The value is where to listen, unless --listen or the store says. */
+    [RECEIVE_SITE] = {"receive-site", 0, "HOST:PORT"},
 };
 
 static const struct usage usage = {
@@ -87,6 +95,8 @@ static void check_flags(const char **values)
         usage_error(&usage, "give only one of --init, --restore, --check and --repair");
     if (values[REPLACE] && !values[INIT])
         usage_error(&usage, "--replace goes with --init");
+    if (values[RECEIVE_SITE] && !values[SITE])
+        usage_error(&usage, "--receive-site goes with --site");
     if (values[SITE] && !text_is_name(values[SITE]))
         usage_error(&usage, "--site: '%s' cannot be a name; " NAME_RULE, values[SITE]);
     for (int flag = LISTEN; flag <= ADVERTISE; flag++)
@@ -109,7 +119,7 @@ static bool choose_addresses(struct store *store, struct arena *arena, const cha
                          error);
 }
 
-static void save_addresses(struct broker *broker, struct addresses *addresses)
+static void set_addresses(struct broker *broker, struct addresses *addresses)
 {
     struct address public = address_public(&addresses->listen);
     const char *advertised = addresses->record.advertise;
@@ -118,6 +128,11 @@ static void save_addresses(struct broker *broker, struct addresses *addresses)
     addresses->public_text = address_format(&public);
     addresses->record.listen = addresses->listen_text.text;
     broker->address = advertised && *advertised ? advertised : addresses->public_text.text;
+}
+
+static void save_addresses(struct broker *broker, struct addresses *addresses)
+{
+    set_addresses(broker, addresses);
     meta_save_addresses(broker->store, &addresses->record);
 }
 
@@ -193,18 +208,9 @@ static bool serve(struct broker *broker, const char **values, struct addresses *
     return listening;
 }
 
-static bool open_state(struct broker *broker, const char **values, struct error *error)
+static bool open_store(struct broker *broker, const char *state, struct error *error)
 {
-    const char *state = values[STATE];
     struct path key = path_format("%s/key", state);
-
-    /* --init only adds an invitation, so it may run while a broker is running. */
-    if (!config_load(values[CONFIG], &broker->config, error) ||
-        !(values[INIT]
-              ? state_folder_act_as_owner(state, error) && folder_make_private(state, error)
-              : daemon_claim(state, error)))
-        return false;
-
     /* A key is made only for a new store, since a new key would lock out all who have joined. */
     bool is_new = !path_exists(path_format("%s/store.mdb", state).text);
 
@@ -212,6 +218,54 @@ static bool open_state(struct broker *broker, const char **values, struct error 
         return false;
     broker->store = store_open(state, &broker_schema, error);
     return broker->store != NULL;
+}
+
+static bool open_state(struct broker *broker, const char **values, struct error *error)
+{
+    const char *state = values[STATE];
+
+    /* --init only adds an invitation, so it may run while a broker is running. */
+    if (!config_load(values[CONFIG], &broker->config, error) ||
+        !(values[INIT]
+              ? state_folder_act_as_owner(state, error) && folder_make_private(state, error)
+              : daemon_claim(state, error)) ||
+        !open_store(broker, state, error))
+        return false;
+    return any_site_exists(broker->store) || arrivals_are_settled(broker->store, NULL, error) ||
+           FAIL(error,
+                "'gpool admin leave' has not finished filling %s; run it again, or if it was "
+                "cancelled, remove the folder",
+                state);
+}
+
+/* Carries out --receive-site. A folder whose broker runs, or is another site's, is only read. */
+static bool receive(struct broker *broker, const char **values, struct addresses *addresses,
+                    struct arena *arena, struct error *error)
+{
+    const char *state = values[STATE];
+    struct error busy = {""};
+
+    /* A command that is run again can then wait for this process to release the folder. */
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (!daemon_claim(state, &busy) && !path_exists(path_format("%s/store.mdb", state).text))
+        return FAIL(error, "%s", busy.text);
+    if (!config_load(NULL, &broker->config, error) || !open_store(broker, state, error))
+        return false;
+
+    const BrokerRecord *stored = meta_load_addresses(broker->store, arena);
+    bool has_site = any_site_exists(broker->store);
+
+    if (has_site ? !arrival_is_of_first_site(broker->store, values[SITE]) : *busy.text != '\0')
+        error_set(&busy, "%s is the folder of another broker; give --to a new folder", state);
+    /* Once the site is here, its members may have been told the address. */
+    if (has_site)
+        values[LISTEN] = values[ADVERTISE] = NULL;
+    else if (!stored && !values[LISTEN])
+        values[LISTEN] = values[RECEIVE_SITE];
+    if (!choose_addresses(broker->store, arena, values, addresses, error))
+        return false;
+    (*busy.text ? set_addresses : save_addresses)(broker, addresses);
+    return receive_site(broker, state, values[SITE], *busy.text ? busy.text : NULL, error);
 }
 
 /* Carries out --restore, --check or --repair. */
@@ -264,9 +318,11 @@ int main(int argc, char **argv)
         broker.config_path = arena_strdup(&arena, path_absolute(values[CONFIG]).text);
 
     bool succeeded =
-        open_state(&broker, values, &error) &&
-        choose_addresses(broker.store, &arena, values, &addresses, &error) &&
-        (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
+        values[RECEIVE_SITE]
+            ? receive(&broker, values, &addresses, &arena, &error)
+            : open_state(&broker, values, &error) &&
+                  choose_addresses(broker.store, &arena, values, &addresses, &error) &&
+                  (values[INIT] ? print_first_token : serve)(&broker, values, &addresses, &error);
 
     if (!succeeded)
         log_line("%s", error.text);

@@ -8,6 +8,6 @@ subdir('api')
 
 needs = [broker_api_auth, broker_api_jobs, broker_api_nodes, broker_api_admin]
 broker_lib = static_library('broker',
-  'bulk.c', 'loop.c', 'recover.c', 'routes.c', 'search_thread.c',
+  'bulk.c', 'loop.c', 'receive_site.c', 'recover.c', 'routes.c', 'search_thread.c',
   dependencies: needs, kwargs: folder_library)
 broker = declare_dependency(link_with: broker_lib, dependencies: needs)

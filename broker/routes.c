@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "broker/api/handlers.h"
+#include "broker/api/move/departure.h"
 #include "broker/db/members.h"
 #include "broker/service/effects.h"
 #include "broker/service/job_credentials.h"
@@ -38,6 +39,10 @@ static const struct route_rule {
     [MESSAGE__BODY_INVITE_SITE] = {OPERATOR, handle_invite_site, "inviting a site"},
     [MESSAGE__BODY_SITE_POLICY] = {OPERATOR, handle_site_policy,
                                    "changing a site's loans or revoked keys"},
+    [MESSAGE__BODY_DEPART] = {OPERATOR, handle_depart, "moving a site"},
+    [MESSAGE__BODY_READ_EXPORT] = {OPERATOR, handle_read_export, "moving a site"},
+    [MESSAGE__BODY_UNFETCHED_JOBS] = {OPERATOR, handle_unfetched_jobs, "moving a site"},
+    [MESSAGE__BODY_ARRIVE] = {INVITEE, handle_arrive},
     [MESSAGE__BODY_ANNOUNCE_MOVE] = {OPERATOR, handle_announce_move, "moving a site"},
     [MESSAGE__BODY_ABSENT_MEMBERS] = {OPERATOR, handle_absent_members,
                                       "listing the members who have not followed a move"},
@@ -134,6 +139,18 @@ static bool charge_rate_limit(const struct request *request)
     return false;
 }
 
+/* Returns false, having refused the request, if it would change a site that is moving away. */
+static bool site_is_open(const struct request *request)
+{
+    struct error error;
+
+    if (departure_allows(request->broker, request->session->principal, request->message->body_case,
+                         &error))
+        return true;
+    refuse(request, "%s", error.text);
+    return false;
+}
+
 static const char *why_not_allowed(unsigned senders, unsigned sender)
 {
     if (sender == JOB)
@@ -184,7 +201,7 @@ void broker_handle(struct broker *broker, struct session *session, const Message
         return;
     }
     if (senders & sender_of(session)) {
-        if (routes[kind].is_unlimited || charge_rate_limit(request))
+        if (routes[kind].is_unlimited || (charge_rate_limit(request) && site_is_open(request)))
             routes[kind].handle(request);
         broker_apply(broker);
         return;

@@ -72,3 +72,9 @@ void handle_read_rules(const struct request *request);
 void handle_ask_quote(const struct request *request);
 void handle_read_usage(const struct request *request);
 void handle_list_users(const struct request *request);
+
+/* api/move: moving a site to or from this broker. */
+void handle_depart(const struct request *request);
+void handle_read_export(const struct request *request);
+void handle_unfetched_jobs(const struct request *request);
+void handle_arrive(const struct request *request);

@@ -4,6 +4,7 @@ broker_api_lib = static_library('broker-api',
   dependencies: needs, kwargs: folder_library)
 broker_api = declare_dependency(link_with: broker_api_lib, dependencies: needs)
 
+subdir('move')
 subdir('auth')
 subdir('jobs')
 subdir('nodes')

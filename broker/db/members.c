@@ -23,13 +23,25 @@ Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id)
     return member_by_transport_key(store, arena, transport_key.data);
 }
 
-static struct key name_key(const char *site, Role role, const char *name)
+static struct key names_prefix(const char *site, Role role)
 {
     struct key key = key_of_text(role == ROLE__ROLE_WORKER ? "node" : "user");
 
     key_add_text(&key, site);
+    return key;
+}
+
+static struct key name_key(const char *site, Role role, const char *name)
+{
+    struct key key = names_prefix(site, role);
+
     key_add_text(&key, name);
     return key;
+}
+
+struct scan member_scan_names(struct store *store, const char *site, Role role)
+{
+    return scan_prefix(store, TABLE_NAMES, names_prefix(site, role));
 }
 
 Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
@@ -145,6 +157,13 @@ const char *first_site_name(struct store *store, struct arena *arena)
         if (!((SiteRecord *)scan_load(&at, arena, &site_record__descriptor))->is_invited)
             return arena_strdup(arena, (const char *)at.key.bytes);
     return NULL;
+}
+
+bool any_site_exists(struct store *store)
+{
+    struct scan scan = scan_from(store, TABLE_SITES, (struct key){0});
+
+    return scan_next(&scan);
 }
 
 bool site_exists(struct store *store, const char *name)

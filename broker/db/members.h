@@ -12,6 +12,8 @@ Principal *member_by_id(struct store *store, struct arena *arena, uint32_t id);
 /* Returns NULL for an unknown name. */
 Principal *member_by_name(struct store *store, struct arena *arena, const char *site, Role role,
                           const char *name);
+/* Scans the names of the site's people, or of its workers. Each value is a transport key. */
+struct scan member_scan_names(struct store *store, const char *site, Role role);
 /* Looks up NAME@SITE, or a plain NAME at the caller's site. Returns NULL if there is none. */
 Principal *member_by_typed_name(struct store *store, struct arena *arena, const Principal *caller,
                                 Role role, const char *typed);
@@ -45,6 +47,7 @@ bool invitation_is_usable(const Principal *principal, int64_t now_us);
 
 /* Returns NULL before the first site has been founded. */
 const char *first_site_name(struct store *store, struct arena *arena);
+bool any_site_exists(struct store *store);
 bool site_exists(struct store *store, const char *name);
 bool site_has_sealing_key(struct store *store, const char *name);
 /* Fails with an error that names the first site which does not exist. */

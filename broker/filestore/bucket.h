@@ -16,6 +16,7 @@
 /* Existing file stores have this name on disk, so it cannot change. */
 #define MANIFESTS_FOLDER "sealed"
 #define OUTPUTS_MANIFEST MANIFESTS_FOLDER "/outputs"
+#define FETCHED_MARK MANIFESTS_FOLDER "/fetched"
 /* How long committed files are kept for a submission that has yet to arrive. */
 #define COMMIT_HOLD_US (60 * SECOND_US)
 

@@ -160,3 +160,27 @@ struct filestore_task *filestore_take_replies(struct filestore *filestore)
     pthread_mutex_unlock(&filestore->lock);
     return replies;
 }
+
+enum outputs_state filestore_outputs_state(const struct filestore *filestore,
+                                           struct bucket_id bucket)
+{
+    const char *folder = filestore->buckets.folder.text;
+    struct buffer bytes = {0};
+    struct arena arena = {0};
+
+    if (path_exists(path_format("%s/%s/" FETCHED_MARK, folder, bucket.name).text))
+        return OUTPUTS_SETTLED;
+
+    const FileManifest *manifest =
+        file_read(path_format("%s/%s/" OUTPUTS_MANIFEST, folder, bucket.name).text, BULK_MOST_BYTES,
+                  &bytes, &(struct error){""})
+            ? codec_unpack(&arena, &file_manifest__descriptor, blob_of(bytes.data, bytes.len))
+            : NULL;
+    enum outputs_state state = !manifest                                     ? OUTPUTS_ABSENT
+                               : manifest->index.len || manifest->is_partial ? OUTPUTS_WAITING
+                                                                             : OUTPUTS_SETTLED;
+
+    buffer_free(&bytes);
+    arena_free(&arena);
+    return state;
+}

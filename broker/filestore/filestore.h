@@ -38,3 +38,13 @@ bool filestore_post(struct filestore *filestore, struct filestore_task *task);
 /* Returns the list of answered requests, in order. The caller frees each of them. */
 struct filestore_task *filestore_take_replies(struct filestore *filestore);
 void filestore_task_free(struct filestore_task *task);
+
+enum outputs_state {
+    OUTPUTS_ABSENT,  /* the node has yet to send them */
+    OUTPUTS_WAITING, /* nobody has fetched them */
+    OUTPUTS_SETTLED  /* they have been fetched, or there are none */
+};
+
+/* Looks at an attempt's bucket on the caller's own thread, which reads one small file. */
+enum outputs_state filestore_outputs_state(const struct filestore *filestore,
+                                           struct bucket_id bucket);

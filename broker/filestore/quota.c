@@ -7,7 +7,6 @@
 #include "base/text.h"
 
 #define MARGIN_BYTES (4 * MIB_BYTES)
-#define FETCHED_MARK MANIFESTS_FOLDER "/fetched"
 
 void filestore_note_fetched(const struct bucket *bucket)
 {

@@ -49,6 +49,7 @@ struct broker {
     struct arena arena;   /* emptied after each envelope */
     uint64_t last_ticket; /* numbers the requests that are passed on to workers */
     int64_t prune_us;     /* the wall time at which finished jobs are next pruned */
+    int64_t arrivals_us;  /* the wall time at which a site that moves here next needs work */
     bool disk_full;       /* what the log last said about the disk */
 
     /* Work that the loop does later in this step. */

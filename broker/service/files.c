@@ -1,5 +1,7 @@
 #include "broker/service/files.h"
 
+#include <inttypes.h>
+
 #include "base/parse/units.h"
 #include "broker/filestore/filestore.h"
 
@@ -10,6 +12,20 @@ struct bucket_id bucket_id_of_user(struct broker *broker, uint32_t user_id)
     snprintf(bucket.name, sizeof(bucket.name), BUCKET_OF_USER "%s",
              core_user(broker->core, user_id)->name);
     return bucket;
+}
+
+struct bucket_id bucket_id_of_attempt(uint32_t user_id, uint64_t job_id, const JobRecord *attempt)
+{
+    struct bucket_id bucket;
+
+    snprintf(bucket.name, sizeof(bucket.name), BUCKET_OF_JOB "%u-%" PRIu64 "-%u", user_id, job_id,
+             attempt->serial);
+    return bucket;
+}
+
+int64_t files_time_left_us(const struct broker *broker, const JobRecord *attempt)
+{
+    return attempt->ended_us + broker->config.keep_files_s * SECOND_US - broker->now_us;
 }
 
 void files_hold(struct broker *broker, const SubmissionRecord *submission, int holds)

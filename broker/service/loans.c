@@ -8,9 +8,11 @@ static void apply_loans(struct store *store, struct core *core, const char *lend
                         const SiteRecord *site, struct arena *arena)
 {
     SitePolicy *site_policy = site_policy_read(arena, site->site_policy);
+    /* A site that is moving away starts no job. */
+    bool is_closed = store_has(store, TABLE_CLOSURES, key_of_text(lender));
     size_t kept = 0;
 
-    for (size_t i = 0; i < site_policy->n_loans; i++) {
+    for (size_t i = 0; !is_closed && i < site_policy->n_loans; i++) {
         const SiteRecord *borrower = site_load(store, arena, site_policy->loans[i]->site);
 
         if (!borrower->revoked && blob_equal(borrower->key, site_policy->loans[i]->site_key))

@@ -3,6 +3,11 @@
 
 #include "broker/service/broker.h"
 
+enum {
+    SITE_MOST_RESERVATIONS = 256,
+    RESERVATION_LIST_MOST_BYTES = 4096
+};
+
 /* Returns false if no reservation has this name. */
 bool reservations_delete(struct broker *broker, const char *name);
 /* Removes those that have ended. */

@@ -152,6 +152,26 @@ static void seed_messages_about_sites(struct arena *arena, JobRef *ref)
                   MESSAGE_OF(ABSENT_MEMBERS, absent_members, &(AbsentMembers)ABSENT_MEMBERS__INIT));
 }
 
+static void seed_messages_about_moving(struct arena *arena)
+{
+    const struct keys *keys = sample_keys(SAMPLE_USER);
+    Grid grid = {PROTOBUF_C_MESSAGE_INIT(&grid__descriptor), "there:1", key_blob(keys->public),
+                 key_blob(keys->transport_public)};
+    Closure closure = {PROTOBUF_C_MESSAGE_INIT(&closure__descriptor),
+                       blob_of(keys->public, NONCE_BYTES), &grid, "lab"};
+    DepartureRequest depart = {PROTOBUF_C_MESSAGE_INIT(&departure_request__descriptor),
+                               DEPARTURE_STEP__DEPARTURE_CLOSE, &closure};
+    ExportQuery query = {PROTOBUF_C_MESSAGE_INIT(&export_query__descriptor), closure.move_id};
+    ArrivalRequest arrive = {PROTOBUF_C_MESSAGE_INIT(&arrival_request__descriptor),
+                             ARRIVAL_STEP__ARRIVAL_BEGIN, closure.move_id};
+
+    seed_messages(arena, MESSAGE_OF(DEPART, depart, &depart),
+                  MESSAGE_OF(READ_EXPORT, read_export, &query));
+    seed_messages(arena,
+                  MESSAGE_OF(UNFETCHED_JOBS, unfetched_jobs, &(UnfetchedJobs)UNFETCHED_JOBS__INIT),
+                  MESSAGE_OF(ARRIVE, arrive, &arrive));
+}
+
 static void seed_messages_about_job_credentials(struct arena *arena, JobRef *ref)
 {
     Control control = {PROTOBUF_C_MESSAGE_INIT(&control__descriptor), ACTION__ACTION_SIGNAL, ref,
@@ -182,6 +202,7 @@ void fuzz_seeds(struct arena *arena)
     seed_rules(arena);
     seed_messages_about_rules(arena, &ref);
     seed_messages_about_sites(arena, &ref);
+    seed_messages_about_moving(arena);
     seed_messages_about_job_credentials(arena, &ref);
     seed_messages(arena, MESSAGE_OF(CONTROL, control, &control), MESSAGE_OF(SHOW, show, &ref));
     seed_messages(arena, MESSAGE_OF(CONTROL_NODE, control_node, &wanted),

@@ -220,7 +220,8 @@ bool client_connect(struct client *client, struct error *error)
         error_set(error, "%s", client->connection.failure.text);
         welcome = NULL;
     }
-    if (welcome && !client->credential) {
+    /* A client that acts with a token has no membership, and so no keys to bring up to date. */
+    if (welcome && !client->credential && client->member.membership) {
         if (!blob_equal(client->sealing_key, welcome->sealing_key))
             client->sealing_key = blob_copy(&client->member.arena, welcome->sealing_key);
         member_sync_keys(&client->member, member_user_folder().text, &client->connection, welcome);

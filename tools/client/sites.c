@@ -100,14 +100,12 @@ void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *cla
     draft->revoked[draft->n_revoked++] = revoked;
 }
 
-bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
-                         KeyChange *keys, struct error *error)
+SignedSitePolicy *site_policy_sign(const struct client *client, struct arena *arena,
+                                   SitePolicy *draft, blob broker_key)
 {
-    SignedSitePolicy signed_copy = SIGNED_SITE_POLICY__INIT;
-    Message *request = MESSAGE_OF(SITE_POLICY, site_policy, &signed_copy);
-    struct kept_site_policy kept = {0};
+    ARENA_NEW(arena, SignedSitePolicy, signed_copy, SIGNED_SITE_POLICY__INIT);
 
-    draft->broker_key = client->member.membership->grid->broker_key;
+    draft->broker_key = broker_key;
     draft->follows = draft->version;
     for (size_t i = 0; i < draft->n_loans; i++)
         loan_zone_renew(arena, draft->loans[i]);
@@ -117,12 +115,23 @@ bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy 
      */
     draft->version =
         MAX(draft->version + 1, (uint64_t)MAX(clock_wall_us() + client->clock_offset_us, 0));
-    signed_copy.site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
-    signed_copy.signer = client->member.membership->certificate;
+    signed_copy->site_policy = signed_make(arena, &client->member.keys, PURPOSE_SITE_POLICY, draft);
+    signed_copy->signer = client->member.membership->certificate;
+    return signed_copy;
+}
+
+bool site_policy_publish(struct client *client, struct arena *arena, SitePolicy *draft,
+                         KeyChange *keys, struct error *error)
+{
+    SignedSitePolicy *signed_copy =
+        site_policy_sign(client, arena, draft, client->member.membership->grid->broker_key);
+    Message *request = MESSAGE_OF(SITE_POLICY, site_policy, signed_copy);
+    struct kept_site_policy kept = {0};
+
     request->key_change = keys;
 
     bool published = client_ask(client, arena, request, MESSAGE__BODY_DONE, error) &&
-                     keep_site_policy(client, &signed_copy, &kept, error);
+                     keep_site_policy(client, signed_copy, &kept, error);
 
     kept_site_policy_free(&kept);
     return published;

@@ -24,6 +24,9 @@ SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const 
 bool site_policy_drop_loan(SitePolicy *draft, const char *site);
 /* Adds the claim's keys to the draft's revoked keys, unless they are there already. */
 void site_policy_revoke(SitePolicy *draft, struct arena *arena, const Claim *claim);
+/* Signs the draft as the next version, for the grid of this broker. */
+SignedSitePolicy *site_policy_sign(const struct client *client, struct arena *arena,
+                                   SitePolicy *draft, blob broker_key);
 /*
  * Signs the draft as the next version, sends it to the broker together with `keys`, which may be
  * NULL, and keeps a copy.

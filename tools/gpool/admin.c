@@ -56,6 +56,7 @@ int command_admin(struct context *context, int argc, char **argv)
         {"reserve", command_reserve, "reserve GPUs for some users, or nodes for maintenance"},
         {"credit", command_credit, "add money to an account"},
         {"audit", command_audit, "check the ledger, and list what operators did"},
+        {"leave", command_leave, "take this site out of the grid, to a broker of its own"},
         {"notice", command_notice, "print the notice of the site's move, for those who missed it"},
         {"statement", command_statement, "say what this site and another owe each other"},
         {"backup", command_backup, "save the broker's state to a file"},

@@ -5,7 +5,8 @@
  *
  * To add a subcommand, declare it here and list it in the menu in main.c or admin.c.
  *
- * This folder may use tools/print, client, files, jobspec, daemons and submit, and base and proto.
+ * This folder may use tools/print, client, files, jobspec, daemons, move and submit, and base and
+ * proto.
  */
 #pragma once
 
@@ -21,5 +22,5 @@ command command_cancel, command_forward, command_hold, command_queue, command_re
 command command_balance, command_cost, command_usage;
 /* The subcommands of `gpool admin`. */
 command command_audit, command_statement, command_backup, command_credit, command_drain,
-    command_invite, command_lend, command_lost, command_notice, command_reload, command_reserve,
-    command_resume, command_revoke, command_seal, command_trust;
+    command_invite, command_leave, command_lend, command_lost, command_notice, command_reload,
+    command_reserve, command_resume, command_revoke, command_seal, command_trust;

@@ -6,6 +6,7 @@
 #include "proto/auth/token.h"
 #include "proto/net/catch_up.h"
 #include "tools/gpool/commands.h"
+#include "tools/gpool/move.h"
 #include "tools/gpool/notice.h"
 #include "tools/print/json_out.h"
 
@@ -14,8 +15,6 @@ static bool join_grid(struct context *context, struct member *member, const char
 {
     struct error *error = &context->error;
 
-    if (!(joining->token = token_argument(&context->arena, joining->token, error)))
-        return false;
     if (text_is_move_notice(joining->token))
         return notice_follow(context, member, folder, joining->token) &&
                (!joining->address || member_set_address(member, folder, joining->address, error));
@@ -36,65 +35,115 @@ static bool join_grid(struct context *context, struct member *member, const char
                 folder, member->identity.holder->name, member->membership->grid->address);
 }
 
+/* Returns the token if this folder's operator is to bring their whole grid along, or else NULL. */
+static const Token *token_for_move(struct context *context, const char *folder,
+                                   const struct join_request *joining)
+{
+    struct member member = {0};
+    struct error error;
+    Token *token = member_exists(folder) && member_load(&member, folder, &error)
+                       ? token_parse(&context->arena, joining->token, &error)
+                       : NULL;
+
+    if (token && joining->address)
+        token->grid->address = (char *)joining->address;
+    token = token && token_moves_site(&context->arena, &member, token) ? token : NULL;
+    member_free(&member);
+    return token;
+}
+
+enum {
+    BROKER,
+    NAME,
+    DISCARD_OUTPUTS,
+    CANCEL,
+    FORCE,
+    AS_JSON,
+    FLAG_COUNT
+};
+
+static const struct flag flags[FLAG_COUNT] = {
+    [BROKER] = {"broker", 0, "HOST:PORT",
+                "connect to this address; without a token, change the saved one"},
+    [NAME] = {"name", 0, "NAME", "your name, as a new site's first operator (default: login name)"},
+    [DISCARD_OUTPUTS] = DISCARD_OUTPUTS_FLAG,
+    [CANCEL] = CANCEL_FLAG,
+    [FORCE] = FORCE_FLAG,
+    [AS_JSON] = JSON_FLAG,
+};
+
+static const struct usage usage = {
+    "gpool join",
+    "TOKEN | --broker HOST:PORT",
+    "Join a grid with a token from 'gpool admin invite'. This makes a key in GPOOL_HOME, and\n"
+    "the key never leaves that folder. Give - as the token to read it from standard input.\n"
+    "If you operate a grid already, a token for a site moves your whole grid into the other,\n"
+    "with its users, workers, rules, balances and usage. If that is interrupted, run it again.",
+    "gpool join \"$TOKEN\"",
+    flags,
+    FLAG_COUNT};
+
+static void report(const struct member *member, bool has_token, bool as_json)
+{
+    const Claim *self = member->identity.holder;
+    struct fingerprint fingerprint = site_fingerprint(member->identity.site->key.data);
+    const char *site = member->identity.site->name, *at = member->membership->grid->address;
+
+    if (as_json)
+        json_print(json_pack("{ssssssssso}", "user", self->name, "role", role_name(self->role),
+                             "site", site, "fingerprint", fingerprint.text, "address",
+                             json_text_or_null(at)));
+    else
+        log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role), self->name,
+                 site, at);
+    if (!as_json && has_token && member->identity.issuer == member->identity.site)
+        log_line("the site's fingerprint is %s; give it to the operators of other sites, who "
+                 "check it when they trust yours",
+                 fingerprint.text);
+}
+
 int command_join(struct context *context, int argc, char **argv)
 {
-    enum {
-        BROKER,
-        NAME,
-        AS_JSON,
-        FLAG_COUNT
-    };
-    static const struct flag flags[FLAG_COUNT] = {
-        [BROKER] = {"broker", 0, "HOST:PORT",
-                    "connect to this address; without a token, change the saved one"},
-        [NAME] = {"name", 0, "NAME",
-                  "your name, as a new site's first operator (default: login name)"},
-        [AS_JSON] = JSON_FLAG,
-    };
-    static const struct usage usage = {
-        "gpool join",
-        "TOKEN | --broker HOST:PORT",
-        "Join a grid with a token from 'gpool admin invite'. This makes a key in GPOOL_HOME, and\n"
-        "the key never leaves that folder. Give - as the token to read it from standard input.",
-        "gpool join \"$TOKEN\"",
-        flags,
-        FLAG_COUNT};
     const char *values[FLAG_COUNT] = {0};
     struct operands token = flags_parse(&usage, argc, argv, values, 0, 1);
+    struct move_options options = {values[DISCARD_OUTPUTS], values[CANCEL], values[FORCE],
+                                   values[AS_JSON]};
     struct path folder = member_user_folder();
     struct member member = {0};
     struct address address;
 
     if (values[BROKER] && !address_parse(values[BROKER], &address, &context->error))
         usage_bad_value(&usage, BROKER, &context->error);
+    if (values[FORCE] && !values[CANCEL])
+        usage_error(&usage, "--force goes with --cancel");
+    if (!token.count && values[CANCEL])
+        return join_with_grid(context, NULL, options);
     if (!token.count && (!values[BROKER] || !member_exists(folder.text)))
         usage_error(&usage,
                     "the token is missing; an operator makes one with 'gpool admin invite'");
 
     struct join_request joining = {token.words[0], values[BROKER],
                                    values[NAME] ? values[NAME] : account_name()};
+
+    if (token.count &&
+        !(joining.token = token_argument(&context->arena, joining.token, &context->error)))
+        return context_fail(context);
+
+    const Token *moving = token.count ? token_for_move(context, folder.text, &joining) : NULL;
+
+    if (moving)
+        return join_with_grid(context, moving, options);
+    if (values[CANCEL] || values[DISCARD_OUTPUTS])
+        usage_error(&usage, "--%s is for an operator who moves their grid with a token for a site",
+                    flags[values[CANCEL] ? CANCEL : DISCARD_OUTPUTS].name);
+
     bool joined =
         token.count ? join_grid(context, &member, folder.text, &joining)
                     : member_load(&member, folder.text, &context->error) &&
                           member_set_address(&member, folder.text, values[BROKER], &context->error);
 
-    if (joined) {
-        const Claim *self = member.identity.holder;
-        struct fingerprint fingerprint = site_fingerprint(member.identity.site->key.data);
-        const char *site = member.identity.site->name, *at = member.membership->grid->address;
-
-        if (values[AS_JSON])
-            json_print(json_pack("{ssssssssso}", "user", self->name, "role", role_name(self->role),
-                                 "site", site, "fingerprint", fingerprint.text, "address",
-                                 json_text_or_null(at)));
-        else
-            log_line("you are %s %s of site %s, in the grid at %s", role_name(self->role),
-                     self->name, site, at);
-        if (!values[AS_JSON] && token.count && member.identity.issuer == member.identity.site)
-            log_line("the site's fingerprint is %s; give it to the operators of other sites, who "
-                     "check it when they trust yours",
-                     fingerprint.text);
-    }
+    if (joined)
+        report(&member, token.count, values[AS_JSON]);
     member_free(&member);
     return joined ? EXIT_SUCCESS : context_fail(context);
 }

@@ -95,7 +95,8 @@ static json_t *json_of_site(struct context *context, const SiteList *sites, cons
     json_set(out, "name", json_string(site->name));
     json_set(out, "fingerprint", json_string(site_fingerprint(site->record->key.data).text));
     json_set(out, "first", json_boolean(!site->record->is_invited));
-    json_set(out, "revoked", json_boolean(site->record->revoked));
+    json_set(out, "revoked", json_boolean(site->record->revoked && !site->record->departure));
+    json_set(out, "left", json_boolean(site->record->departure != NULL));
     json_set(out, "nodes", json_integer(site->nodes));
     json_set(out, "gpus", json_integer(site->gpus));
     json_set(out, "round_trip_s",
@@ -150,10 +151,11 @@ static void print_loans(struct context *context, const SiteList *sites)
         for (size_t j = 0; j < site_policy->n_loans; j++) {
             table_cell(&table, "%s", sites->sites[i]->name);
             table_cell(&table, "%s", site_policy->loans[j]->site);
-            table_cell(&table, "%s",
-                       is_in_force(sites, site_policy->loans[j])
-                           ? loan_text(&table.arena, site_policy->loans[j])
-                           : "nothing, because the borrower was revoked or has a new key");
+            table_cell(
+                &table, "%s",
+                is_in_force(sites, site_policy->loans[j])
+                    ? loan_text(&table.arena, site_policy->loans[j])
+                    : "nothing, because the borrower has left, was revoked or has a new key");
         }
     }
     table_print(&table);

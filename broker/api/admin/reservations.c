@@ -9,11 +9,6 @@
 #include "broker/service/reservations.h"
 #include "broker/service/site_rules.h"
 
-enum {
-    MOST_RESERVATIONS = 256,
-    LIST_MOST_BYTES = 4096
-};
-
 static size_t count_reservations(const struct core *core, const Principal *caller)
 {
     size_t count = 0;
@@ -52,12 +47,12 @@ static bool check_reservation(struct broker *broker, const struct session *sessi
     if (reservation->start_us < 0 ||
         reservation->end_us <= MAX(reservation->start_us, broker->now_us))
         return FAIL(error, "a reservation must end after its start, and in the future");
-    if (count_reservations(broker->core, session->principal) >= MOST_RESERVATIONS ||
-        !text_fits(reservation->users, LIST_MOST_BYTES) ||
-        !text_fits(wanted->nodes, LIST_MOST_BYTES) ||
+    if (count_reservations(broker->core, session->principal) >= SITE_MOST_RESERVATIONS ||
+        !text_fits(reservation->users, RESERVATION_LIST_MOST_BYTES) ||
+        !text_fits(wanted->nodes, RESERVATION_LIST_MOST_BYTES) ||
         !text_fits(wanted->gpu_model, GPU_MODEL_MAX_BYTES))
         return FAIL(error, "a site can have %d reservations, with lists of up to %d bytes",
-                    MOST_RESERVATIONS, LIST_MOST_BYTES);
+                    SITE_MOST_RESERVATIONS, RESERVATION_LIST_MOST_BYTES);
     for (struct list_item item; list_next(&rest, &item);) {
         const char *name = arena_copy(&broker->arena, item.text, item.len);
         const Principal *user = member_by_typed_name(broker->store, &broker->arena,

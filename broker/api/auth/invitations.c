@@ -182,7 +182,9 @@ static bool check_site_invitation(struct store *store, struct arena *arena,
         return FAIL(error, "the grid has no site '%s'; see 'gpool sites'", claim->name);
     if (!claim->replaces && !may_name_site(claim->name, error))
         return false;
-    if (!claim->replaces && site_like(store, arena, claim->name))
+    /* The token for a site that has left is the one with which it can come back. */
+    if (!claim->replaces && site_like(store, arena, claim->name) &&
+        !site_load(store, arena, claim->name)->departure)
         return FAIL(error,
                     "the grid has a site %s already; choose another name, or give it a new key "
                     "with --replace",

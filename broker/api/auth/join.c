@@ -1,6 +1,7 @@
 /* Joining: the holder of a token becomes a member, replaces a member's key, or founds a site. */
 #include "base/log.h"
 #include "broker/api/handlers.h"
+#include "broker/api/move/arrival.h"
 #include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/service/events.h"
@@ -40,13 +41,6 @@ static bool follows_invitation(const struct joiner *joiner)
     return own->n_claims == invited->n_claims + 1;
 }
 
-static bool any_site_exists(struct store *store)
-{
-    struct scan scan = scan_from(store, TABLE_SITES, (struct key){0});
-
-    return scan_next(&scan);
-}
-
 static bool site_is_taken(struct broker *broker, const Principal *invitation)
 {
     if (invitation->claim->replaces)
@@ -69,12 +63,18 @@ static bool invitation_is_open(struct broker *broker, const struct joiner *joine
     /* The invitation may have been revoked since this connection was opened. */
     if (deny_reason)
         return FAIL(error, "%s", deny_reason);
+    if (joiner->founds && !invitation->used && !invitation->claim->replaces &&
+        site_load(broker->store, &broker->arena, invitation->site)->departure)
+        return FAIL(error,
+                    "site %s has left this grid, and this token lets its operator bring it back, "
+                    "from the GPOOL_HOME that they use; a new site needs another name",
+                    invitation->site);
     if (invitation->used >= invitation->claim->uses ||
         (joiner->founds && site_is_taken(broker, invitation)))
         return FAIL(error, "this token has already been used; ask an operator for a new one");
     if (broker->now_us >= invitation->claim->expires_us)
         return FAIL(error, "this token has expired; ask an operator for a new one");
-    return true;
+    return !joiner->founds || arrivals_are_settled(broker->store, invitation->site, error);
 }
 
 /* A key may join a second time only under its own name, after its site's key has been replaced. */
@@ -145,6 +145,7 @@ static void found_site(struct broker *broker, const struct joiner *joiner)
     sealing_keys_reset(broker, name, site);
     site->arrival = site->departure = NULL;
     site_save(broker->store, name, site);
+    store_delete(broker->store, TABLE_CLOSURES, key_of_text(name));
     if (replaces)
         revocation_after_new_site_key(broker, name);
     site_rules_note_site(broker);

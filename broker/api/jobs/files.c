@@ -14,16 +14,6 @@
 #include "broker/service/job_info.h"
 #include "proto/files/paths_request.h"
 
-static struct bucket_id bucket_id_of_attempt(uint32_t user_id, uint64_t job_id,
-                                             const JobRecord *attempt)
-{
-    struct bucket_id bucket;
-
-    snprintf(bucket.name, sizeof(bucket.name), BUCKET_OF_JOB "%u-%" PRIu64 "-%u", user_id, job_id,
-             attempt->serial);
-    return bucket;
-}
-
 /* A node that was declared lost may still come back with outputs. */
 static bool may_have_outputs(const JobRecord *record)
 {
@@ -38,12 +28,6 @@ static const JobRecord *attempt_of(struct store *store, struct arena *arena, uin
 
     return earlier ? earlier
                    : store_load(store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
-}
-
-/* Returns how much longer the attempt's outputs are kept; it is negative once they have expired. */
-static int64_t time_left_us(const struct broker *broker, const JobRecord *attempt)
-{
-    return attempt->ended_us + broker->config.keep_files_s * SECOND_US - broker->now_us;
 }
 
 /* A key that has replaced the job's signer proves itself to the node by knowing the job's key. */
@@ -101,7 +85,7 @@ static bool grant_worker(struct broker *broker, const Principal *worker, const F
     access->may_read = !query->outputs;
     access->may_write = query->outputs;
     grant->job_goes_on = job != NULL;
-    grant->keep_s = (uint32_t)(MAX(time_left_us(broker, record) + SECOND_US, 0) / SECOND_US);
+    grant->keep_s = (uint32_t)(MAX(files_time_left_us(broker, record) + SECOND_US, 0) / SECOND_US);
     return !query->paths ||
            (query->outputs && use_bucket_of_paths(broker, id, query->paths, &access->bucket));
 }
@@ -157,7 +141,7 @@ static bool grant_outputs(const struct request *request, const FilesQuery *query
 
     const JobRecord *record = grant->attempt->record;
 
-    if (record->has_outputs && time_left_us(broker, record) < 0) {
+    if (record->has_outputs && files_time_left_us(broker, record) < 0) {
         refuse(request, "the files of job %" PRIu64 " were kept for %s after its end, and are gone",
                range.first, format_duration(broker->config.keep_files_s).text);
         return false;

@@ -1,0 +1,161 @@
+"""A grid that runs already joins another as a site, leaves again, and comes back."""
+
+from decimal import Decimal
+
+import pytest
+
+from grid import User
+from moving import (GPUS, PRICED, await_node, free_address, money_of, own_broker, run_job, runs_of,
+                    second_grid)
+
+
+@pytest.fixture
+def old(grid):
+    """The grid that is to join `grid`. Both have prices in one currency, and it has one node."""
+    grid.start_broker("currency = EUR")
+    with second_grid(grid) as lab:
+        lab.start_broker(PRICED + "[qos small]\nmax_gpus_per_job = 1\nusers = kim@home")
+        lab.worker = lab.add_worker("big1", *GPUS)
+        yield lab
+
+
+def leave(operator, broker, *options):
+    return operator.json_of("admin", "leave", "--to", broker.state, "--listen", free_address(),
+                            *options)
+
+
+def test_a_grid_joins_with_all_that_it_has(grid, old):
+    bea, kim, eve = old.operator, old.add_user("kim"), old.add_user("eve")
+    host_kim = grid.add_user("kim")
+    old.add_worker("big2", "--cpus", 1)
+    bea.run("admin", "drain", "big2", "--reason", "new fan")
+    bea.run("admin", "revoke", "eve")
+    bea.run("admin", "credit", "kim", 100)
+    bea.run("admin", "reserve", "talk", "--nodes", "big1", "--users", "kim",
+            "--start", "2099-01-01", "--duration", "1h")
+    open_token = bea.invite("user", "lee")
+    job = run_job(kim, "--qos", "small")
+    money, runs = money_of(bea), runs_of(bea)
+    assert job["cost"] > 0 and runs == [(job["id"], "kim", job["cost"])]
+
+    moved = bea.json("join", grid.operator.invite("site", "b"))
+
+    assert (moved["site"], moved["address"]) == ("b", grid.address)
+    assert [moved["moved"][name] for name in ("users", "workers", "attempts")] == [2, 2, 1]
+    assert (money_of(bea), runs_of(bea), runs_of(kim)) == (money, runs, runs)
+    assert runs_of(grid.operator) == runs_of(host_kim) == []
+    bea.run("admin", "audit")
+    await_node(kim, "big1")
+    assert "new fan" in bea.node("big2")["reason"]
+    assert [(each["name"], each["users"]) for each in bea.json("reservations")] == [
+        ("talk", "kim@b")]
+    assert "small" in kim.refused("submit", "--qos", "small", "-G", 2, "--", "true")
+    later = run_job(kim, "--qos", "small")
+    assert later["id"] > job["id"] and (later["site"], later["user_site"]) == ("b", "b")
+    assert money_of(bea)["kim"] == pytest.approx(money["kim"] - later["cost"], abs=Decimal("0.002"))
+    assert "revoked" in eve.refused("queue")
+    assert User(old, "lee").json("join", open_token)["site"] == "b"
+    grid.broker.stop()
+    grid.broker.do("--check")
+    grid.broker.start()
+    assert len(runs_of(bea)) == 2
+
+
+def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
+    ada = grid.start_broker(PRICED)
+    grid.add_worker("gpu1", *GPUS)
+    bea = grid.add_site("b", "bea")
+    grid.add_worker("big1", *GPUS, token=bea.invite("worker"), owned=False)
+    (grid.folder / "b.ini").write_text("[grid]\n" + PRICED.replace("36000", "72000"))
+    bea.run("admin", "reload", grid.folder / "b.ini")
+    bea.run("admin", "trust", "home")
+    ada.run("admin", "trust", "b")
+    bea.run("admin", "credit", "bea", 50)
+    for user, site in (bea, "b"), (bea, "home"), (ada, "b"):
+        run_job(user, "--site", site, "--chdir", "/tmp")
+
+    def books():
+        for operator in ada, bea:
+            operator.run("admin", "audit")
+        ours, theirs = (operator.json_of("admin", "statement") for operator in (bea, ada))
+        assert [each["digest"] for each in ours] == [each["digest"] for each in theirs] != []
+        assert all(each["confirmed"] for each in ours + theirs)
+        return ours[0]["digest"], runs_of(bea), runs_of(ada), bea.json("usage", "--by",
+                                                                       "lender,borrower")
+
+    before, own = books(), own_broker(grid)
+    left = leave(bea, own)
+    assert leave(bea, own) == left
+    own.args = ["--config", left["rules"]]
+    assert own.start() == left["address"]
+    assert leave(bea, own) == left
+    await_node(bea, "big1")
+    assert books() == before
+    assert {site["name"]: site["left"] for site in ada.json("sites")} == {"b": True, "home": False}
+    assert [node["name"] for node in ada.json("nodes")] == ["gpu1"]
+    assert bea.json("rules")["currency"] == "EUR"
+    alone = run_job(bea)
+    money, runs = money_of(bea)["bea"], runs_of(bea)
+    assert alone["cost"] > 0 and len(runs) == 4
+
+    assert "knows your site as b" in bea.refused("join", ada.invite("site", "c"))
+    token = ada.invite("site", "b")
+    assert "has left this grid" in User(grid, "stranger").refused("join", token)
+    assert bea.json("join", token) == bea.json("join", token)
+    await_node(ada, "big1")
+    assert books()[:3] == (before[0], runs, before[2])
+    assert [Decimal(each["balance"]) for each in bea.json("balance")
+            if (each["account"], each["site"]) == ("bea@b", "b")] == [money]
+    run_job(ada, "--site", "b", "--chdir", "/tmp")
+
+    again = own_broker(grid, "again")
+    leave(bea, again)
+    again.start()
+    assert len(books()[1]) == 5
+
+
+def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
+    bea, token = old.operator, grid.operator.invite("site", "b")
+    kim, deputy = old.add_user("kim"), old.add_user("deputy", "--operator")
+
+    def refusal(user=bea):
+        entries = bea.json_of("admin", "audit")
+        said = user.refused("join", token)
+        assert bea.json_of("admin", "audit") == entries and len(grid.operator.json("sites")) == 1
+        return said
+
+    assert "first site" in bea.refused("admin", "leave", "--to", old.folder / "own")
+    assert not (old.folder / "own").exists()
+    assert "already belongs to kim" in refusal(kim)
+    assert "takes the site's key" in refusal(deputy)
+    held = kim.submit("--hold", "--", "true")
+    assert "1 unfinished job, such as one of kim" in refusal()
+    kim.run("cancel", held)
+
+    grid.reload("currency = CNY")
+    assert "are in EUR, and that grid's are in CNY" in refusal()
+    grid.reload("currency = EUR")
+
+    cy = old.add_site("c", "cy")
+    assert "still has site c" in refusal()
+    assert "take it out first" in refusal(cy)
+    assert "is not empty" in cy.refused("admin", "leave", "--to", old.work.parent)
+    assert "another broker" in cy.refused("admin", "leave", "--to", grid.broker.state)
+    leave(cy, own_broker(old))
+
+    (old.work / "input").write_text("x")
+    first = bea.submit("--array", "1-3", "--send", "input", "--", "sh", "-c", "echo 1 > result")
+    bea.run("wait", first)
+    bea.run("fetch", first + 2, "--into", old.work / "fetched")
+    assert f"outputs of jobs {first}-{first + 1}, " in refusal()
+    assert bea.json("join", token, "--discard-outputs")["site"] == "b"
+
+
+def test_a_site_cannot_leave_while_a_borrower_runs_there(grid, lab, any_site):
+    job = grid.operator.submit_gated("-G", 1, "--site", "b")
+    grid.operator.reach(job, "RUNNING")
+    assert f"runs job {job} of" in lab.refused("admin", "leave", "--to", grid.folder / "own")
+    grid.finish(job)
+    grid.operator.run("wait", job)
+    said = lab.run("admin", "leave", "--to", grid.folder / "own").stderr
+    assert f"--state {grid.folder}/own --config {grid.folder}/own/rules.ini" in said
