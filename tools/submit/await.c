@@ -46,6 +46,20 @@ static bool check_named_failures(struct context *context, const Waited *waited)
     return true;
 }
 
+/*
+ * A restored broker has each job that it learned from a node as a submission of its own, so it has
+ * waited only for the first job of such an array.
+ */
+static bool await_the_rest(struct context *context, const Waited *waited, uint64_t last_id)
+{
+    JobRef ref = JOB_REF__INIT;
+
+    for (ref.id = waited->span ? waited->span->last_id : last_id; ref.id++ < last_id;)
+        if (!ask_until_over(context, &ref))
+            return false;
+    return true;
+}
+
 /* The user's signature, and not the broker, says how many jobs the id stands for. */
 static bool check_all_endings(struct context *context, const JobRef *ref, Waited *waited)
 {
@@ -63,7 +77,8 @@ static bool check_all_endings(struct context *context, const JobRef *ref, Waited
                          ? 1
                          : MAX(job.request->spec_count, spec_task_count(job.spec));
 
-    if (!group_endings_check(&context->client, &job, count, &endings, &context->error))
+    if (!await_the_rest(context, waited, job.id + count - 1) ||
+        !group_endings_check(&context->client, &job, count, &endings, &context->error))
         return false;
     waited->failure_count = MAX(endings.failure_count, waited->n_failures);
     waited->highest_exit_code = endings.highest_exit_code;

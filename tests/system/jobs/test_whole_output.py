@@ -15,8 +15,8 @@ def numbers(count):
     return subprocess.run(["seq", str(count)], capture_output=True, text=True).stdout
 
 
-def node_log(grid, name="1-1.out"):
-    return grid.worker.state / "logs" / name
+def node_log(grid, pattern="1-1-*.out"):
+    return until(lambda: next((grid.worker.state / "logs").glob(pattern), None), "the job's log")
 
 
 @pytest.mark.parametrize("stream", [1, 2])
@@ -28,8 +28,8 @@ def test_a_job_waits_for_a_slow_reader_even_across_a_restart(grid, stream):
     for word in "ab":
         assert run.stdout.readline() == f"{word}\n"
         print(file=run.stdin, flush=True)
-    log = node_log(grid, "1-1.out" if stream == 1 else "1-1.err")
-    until(lambda: log.exists() and log.stat().st_size >= MIB, "the buffer to fill")
+    log = node_log(grid, "1-1-*.out" if stream == 1 else "1-1-*.err")
+    until(lambda: log.stat().st_size >= MIB, "the buffer to fill")
     grid.worker.kill()
     grid.worker.start()
     assert me.show(1)["state"] == "RUNNING" and log.stat().st_size < 2 * MIB
@@ -63,7 +63,7 @@ def test_a_slow_reader_gets_the_rest_of_each_attempt(grid, me, is_log_kept):
         me.slurm("scontrol", "requeue", 1)
     assert me.ended(1)["state"] == "COMPLETED"
     if not is_log_kept:
-        node_log(grid, "1-2.out").unlink()
+        node_log(grid, "1-2-*.out").unlink()
     out, err = run.communicate(timeout=PATIENCE_S)
     assert (out, run.returncode) == (numbers(300000) * (2 + is_log_kept), 1 - is_log_kept)
     assert is_log_kept or "earlier attempt is not here" in err

@@ -91,11 +91,11 @@ def test_old_logs_go_when_they_take_a_tenth_of_the_disk(grid, small_disk):
     worker = grid.add_worker("gpu1")
     for job in 1, 2, 3:
         me.run("wait", me.submit("-o", "/dev/null", "--", "head", "-c", "1500000", "/dev/zero"))
-        os.utime(worker.state / f"logs/{job}-1.out", (job, job))
+        os.utime(next(worker.state.glob(f"logs/{job}-1-*.out")), (job, job))
     me.run("run", "--", "true")
     worker.stop()
     worker.start()
-    assert sorted(log.name for log in (worker.state / "logs").iterdir()) == ["2-1.out", "3-1.out"]
+    assert sorted(log.name[:3] for log in (worker.state / "logs").iterdir()) == ["2-1", "3-1"]
     assert "only the end of the log is here" in me.run("logs", 1, status=1).stderr
 
 

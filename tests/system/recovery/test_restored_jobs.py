@@ -83,3 +83,32 @@ def test_drains_and_revocations_since_the_backup_come_back(grid, me):
     assert "fans" in me.node("gpu1")["reason"] and me.node("gpu2")["state"] == "up"
     for revoked in ann, bea:
         assert "revoked" in revoked.refused("queue")
+
+
+def test_a_job_that_is_known_only_from_its_node_stays_readable(grid, me):
+    ann = grid.add_user("ann")
+    back_up(grid)
+    (grid.work / "project").mkdir()
+    gate = f"until [ -e {grid.work}/go ]; do sleep 0.05; done"
+    failed = ann.submit("-o", "/dev/null", "--", "sh", "-c", "seq 9999; exit 3")
+    batch = ann.submit("--wait", "--batch", "-", stdin="-- true one\n-- true two\n")
+    array = ann.submit("--array", "0-1", "--send", ".", "--fetch", "out-*", "--", "sh", "-c",
+                       f"echo task $SLURM_ARRAY_TASK_ID; {gate}; touch out-$SLURM_ARRAY_TASK_ID; "
+                       f"exit $SLURM_ARRAY_TASK_ID", cwd=grid.work / "project")
+    until(lambda: all(ann.run("logs", array + task).stdout for task in (0, 1)), "the array")
+    ann.ended(failed)
+
+    restore(grid)
+    await_nodes(me)
+    assert ann.show(failed)["exit_code"] == 3 and ann.run("logs", failed).stdout[:4] == "1\n2\n"
+    assert ann.run("wait", batch) and ann.show(batch + 1)["command"] == ["true", "two"]
+    assert me.run("logs", array + 1).stdout == "task 1\n"
+    ann.run("shell", array + 1, "--", "true")
+    (grid.work / "go").touch()
+    assert ann.json("wait", array, status=1)["failure_count"] == 1
+    ann.run("fetch", array + 1, cwd=grid.work / "project", status=None)
+    assert (grid.work / "project/out-1").exists()
+
+    assert records(grid.broker, b"reported")
+    grid.reload("keep_finished = 1s")
+    until(lambda: not records(grid.broker, b"reported"), "the broker to prune the signatures")

@@ -1,22 +1,21 @@
-"""What a compromised broker, which has the real broker's key, cannot do at another site."""
+"""What a compromised broker, which has the real broker's key, cannot make a worker do.
 
-import contextlib
+test_rogue_reading.py and test_rogue_altering.py cover what it cannot do to a user.
+"""
+
 import itertools
 import os
 import subprocess
-import threading
 
 import pytest
 import zmq
 from nacl.exceptions import BadSignatureError
 from nacl.signing import VerifyKey
 
-from grid import PATIENCE_S, until
+from grid import until
 from peer import Broker, Channel, Client, Keys, hash_of, membership, pb, signed_job
 from records import records
-from services import Stream, serve
-
-BULK = b"GB"
+from rogue import BULK
 
 
 class TestJobs:
@@ -167,6 +166,7 @@ class TestShells:
         self.job = self.ann.submit_gated("--site", "b")
         grid.pid_of(self.job)
         self.ann.run("shell", self.job, "--", "true")
+        self.shown = Client.greeted(self.ann.home).ask(show=pb.JobRef(id=self.job)).jobs.jobs[0]
         grid.broker.stop()
         record = records(grid.broker, b"jobs", pb.JobRecord)[self.job.to_bytes(8, "big")]
         self.attempt = pb.AttemptId(job_id=self.job, serial=record.serial, epoch=record.epoch)
@@ -191,6 +191,7 @@ class TestShells:
         """Relays a shell unchanged until one line has run. Returns its handshake and frames."""
         handshake = self.start_shell()
         self.helper, answer = self.request_tunnel(handshake)
+        answer.job.CopyFrom(self.shown)
         self.middle.send(self.owner, tunnel_reply=answer)
         self.shell.stdin.write("echo once >> typed\n")
         self.shell.stdin.flush()
@@ -228,67 +229,3 @@ class TestShells:
             self.middle.send(helper, frame)
         self.middle.expect("goodbye", helper)
         assert self.typed.read_text() == "once\n"
-
-    def test_it_cannot_pose_as_the_node(self):
-        handshake, own = pb.Handshake.FromString(self.start_shell().body), self.middle.listener.keys
-        handshake.worker_key = own.transport_public
-        as_site = pb.Certificate(claims=[own.seal("gpool claim", claim) for claim in (
-            pb.Claim(role="ROLE_SITE", name="B", key=own.public),
-            pb.Claim(role="ROLE_WORKER", name="far", key=own.public,
-                     transport_key=own.transport_public))])
-        genuine = membership(self.grid.worker.state).certificate
-        for certificate, cause in (genuine, "does not come"), (as_site, "has changed to"):
-            self.middle.send(self.owner, tunnel_reply=pb.TunnelReply(
-                handshake=own.seal("gpool tunnel", handshake), worker=certificate))
-            assert cause in self.shell.communicate(timeout=PATIENCE_S)[1]
-            handshake.owner_key = pb.Handshake.FromString(self.start_shell().body).owner_key
-
-
-@contextlib.contextmanager
-def frames_seen_by_broker(grid, user):
-    """Yields a list that collects the user's frames as the broker has them, without CURVE.
-
-    The user is sent to a proxy that has the broker's key. It passes each frame on unchanged.
-    """
-    own, frames, done = membership(user.home), [], threading.Event()
-    real = pb.Grid.FromString(own.grid.SerializeToString())
-    front = Channel(zmq.ROUTER, Keys.load(grid.broker.state), b"").socket
-    front.curve_server = True
-    own.grid.address = f"127.0.0.1:{front.bind_to_random_port('tcp://127.0.0.1')}"
-    (user.home / "membership").write_bytes(own.SerializeToString())
-
-    def forward():
-        backs = {}
-        while not done.is_set():
-            ready = zmq.select([front, *backs.values()], [], [], 0.1)[0]
-            if front in ready:
-                route, frame = front.recv_multipart()
-                if route not in backs:
-                    backs[route] = Client(Keys.load(user.home), real).socket
-                frames.append(frame)
-                backs[route].send(frame)
-            for route, back in backs.items():
-                if back in ready:
-                    frames.append(back.recv())
-                    front.send_multipart([route, frames[-1]])
-        for each in front, *backs.values():
-            each.close()
-
-    thread = threading.Thread(target=forward)
-    thread.start()
-    try:
-        yield frames
-    finally:
-        done.set()
-        thread.join()
-
-
-def test_it_cannot_read_the_tasks_and_results_that_it_relays(grid, me):
-    serve(me, "open-name", "--ids", "--", "cat")
-    tasks = "".join(f"private-text-{number}\n" for number in range(2000))
-    with frames_seen_by_broker(grid, me) as frames:
-        assert Stream(me, "open-name", "--link", "zmq").echo(tasks).finish()["link"] == "zmq"
-    # The service's name is for the broker to read, so it shows that CURVE has been taken off.
-    assert any(b"open-name" in frame for frame in frames)
-    assert sum(len(frame) for frame in frames if frame.startswith(BULK)) > 2 * len(tasks)
-    assert not any(b"private-text" in frame for frame in frames)
