@@ -70,8 +70,10 @@ static bool check_all_endings(struct context *context, const JobRef *ref, Waited
                          &context->error) ||
         !signed_job_is(&job, ref, &context->error))
         return false;
-    if (!job.key)
+    if (!job.key) {
+        job_log_unsealed(job.id);
         return true;
+    }
 
     uint32_t count = ref->has_index || job.position
                          ? 1

@@ -82,6 +82,11 @@ void job_log_end_reason(const JobInfo *job)
              job->record->reason);
 }
 
+void job_log_unsealed(uint64_t id)
+{
+    log_line("note: job %" PRIu64 " is not sealed, so its results are not verified", id);
+}
+
 void print_text_line(const char *text)
 {
     char shown[4 * sizeof(struct error)];

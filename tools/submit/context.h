@@ -36,5 +36,7 @@ int context_finish(struct context *context, int status);
 int context_fail(const struct context *context);
 /* Says on standard error how a job ended, and why. */
 void job_log_end_reason(const JobInfo *job);
+/* Says on standard error that a job's results cannot be verified. */
+void job_log_unsealed(uint64_t id);
 /* Prints a line on standard output, with control characters escaped. */
 void print_text_line(const char *text);

@@ -38,6 +38,8 @@ const JobInfo *follow_start(struct context *context, struct follow *follow)
         return NULL;
     if (job->key)
         follow->key = signed_job_results_key(job);
+    else
+        job_log_unsealed(job->id);
     return info;
 }
 
