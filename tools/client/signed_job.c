@@ -64,6 +64,7 @@ static bool check_content(const struct client *client, struct arena *arena, cons
 
     job->request = request_unpack(arena, proof->request, broker_key, error);
     job->request_id = request_id(proof->request);
+    job->client = client;
     job->id = proof->id->job_id;
     job->position = proof->position;
     if (!submitted_agrees(client, job->id, job->request_id, job->position))
@@ -137,9 +138,18 @@ const Recipient *signed_job_worker_site(const struct signed_job *job, struct are
 
     const Recipient *site = request_recipient(job->request, worker->site->key);
 
-    if (!site)
-        fail_for_site(worker, error);
-    return site;
+    if (site)
+        return site;
+    /*
+     * A site whose key was replaced has given its workers new certificates. Those are believed once
+     * the user has accepted the new key. Each caller also checks that the worker has the job's key.
+     */
+    for (size_t i = 0; i < job->request->n_recipients; i++)
+        if (strcmp(job->request->recipients[i]->site, worker->site->name) == 0)
+            return site_is_known(job->client, worker->site, error) ? job->request->recipients[i]
+                                                                   : NULL;
+    fail_for_site(worker, error);
+    return NULL;
 }
 
 bool signed_job_check_worker(const struct signed_job *job, struct arena *arena,

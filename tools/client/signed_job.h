@@ -17,6 +17,7 @@ struct signed_job {
     const JobContext *context;  /* NULL if the broker was not asked for it */
     const uint8_t *key;         /* seals its logs and outputs; NULL if its user did not seal it */
     const SubmissionKeys *keys; /* those of its whole submission; NULL like `key` */
+    const struct client *client;
 };
 
 /*

@@ -163,7 +163,7 @@ def test_it_cannot_report_a_success_or_an_exit_code(me, rogue):
 
 def test_only_a_node_with_the_jobs_key_and_of_an_allowed_site_signs_an_ending(me, impostors, rogue):
     succeeded = me.submit("--wait", *QUIET, "--", "true")
-    for name in "far", "made up":
+    for name, cause in ("far", "of a site that the job"), ("made up", "site"):
         keys, certificate = impostors[name]
 
         def sign_again(message):
@@ -176,7 +176,7 @@ def test_only_a_node_with_the_jobs_key_and_of_an_allowed_site_signs_an_ending(me
 
         rogue.alter = sign_again
         for command in "wait", "show":
-            assert "of a site that the job" in fails(me, command, succeeded)
+            assert cause in fails(me, command, succeeded)
 
     keys, certificate = impostors["revoked"]
 
@@ -253,12 +253,12 @@ def test_it_cannot_pose_as_the_node_of_a_tunnel(grid, me, impostors, rogue):
 
     for impostor, cause in [((rogue.keys, shell.worker), "lacks that node's signature"),
                             (impostors["far"], "a site that the job does not allow"),
-                            (impostors["made up"], "a site that the job does not allow"),
+                            (impostors["made up"], "is not your site's"),
                             (impostors["revoked"], "does not have the job's key")]:
         pose_as(*impostor)
         assert cause in fails(me, "shell", job, "--", "true")
     assert cause in fails(me, "forward", job, 8888)
-    assert cause in me.run("run", "--", "cat", stdin="typed", status=1).stderr
+    assert cause in me.run("run", "--", "cat", stdin="typed", status=143).stderr
     assert cause in me.run("map", "echo", stdin="task\n", status=1).stderr
 
     def name_another_replica(jobs):

@@ -127,10 +127,10 @@ class TestJobs:
 class Middle:
     """A fake broker between a user, a worker and its tunnel helpers, with a connection to each."""
 
-    def __init__(self, grid, members):
+    def __init__(self, grid, members, sealing_key):
         self.listener = Broker(grid, grid.worker)
         self.known = [Keys.load(folder).public for folder in members]
-        self.channels = {}
+        self.channels, self.sealing_key = {}, sealing_key
 
     def _channel(self, route, frame):
         for key in self.known * (route not in self.channels):
@@ -154,7 +154,8 @@ class Middle:
                 continue
             for message in self._channel(route, frame).open(frame):
                 if message.HasField("hello"):
-                    self.send(route, welcome=pb.Welcome(heartbeat_ms=60000))
+                    self.send(route, welcome=pb.Welcome(heartbeat_ms=60000,
+                                                        sealing_key=self.sealing_key))
                 elif message.WhichOneof("body") == kind and sender in (None, route):
                     return route, getattr(message, kind)
 
@@ -166,11 +167,13 @@ class TestShells:
         self.job = self.ann.submit_gated("--site", "b")
         grid.pid_of(self.job)
         self.ann.run("shell", self.job, "--", "true")
-        self.shown = Client.greeted(self.ann.home).ask(show=pb.JobRef(id=self.job)).jobs.jobs[0]
+        client = Client(Keys.load(self.ann.home), membership(self.ann.home).grid)
+        sealing_key = client.ask(hello=pb.Empty()).welcome.sealing_key
+        self.shown = client.ask(show=pb.JobRef(id=self.job)).jobs.jobs[0]
         grid.broker.stop()
         record = records(grid.broker, b"jobs", pb.JobRecord)[self.job.to_bytes(8, "big")]
         self.attempt = pb.AttemptId(job_id=self.job, serial=record.serial, epoch=record.epoch)
-        self.middle = Middle(grid, [self.ann.home, grid.worker.state])
+        self.middle = Middle(grid, [self.ann.home, grid.worker.state], sealing_key)
         self.worker, _ = self.middle.expect("registration")
         self.middle.send(self.worker, done=pb.Done())
         self.typed = grid.work / "typed"

@@ -42,7 +42,7 @@ def run_jobs_full_of_secrets(me, folder):
 
     # These jobs end with reasons that name their command or their files.
     for options, quoted in [(["--", "canary-command"], "cannot run 'canary-command'"),
-                            (["-o", "canary-folder/out", "--", "true"], "canary-folder/out"),
+                            (["-o", "canary-input/out", "--", "true"], "canary-input/out"),
                             (["-D", "/canary-directory", "--", "true"], "/canary-directory")]:
         assert quoted in me.ended(me.submit(*options, **here))["reason"]
     (folder / "canary-full").symlink_to("/dev/full")
