@@ -179,8 +179,8 @@ void handle_reconcile(const struct request *request)
     const Principal *worker = request->session->principal;
     const AttemptReport *report = request->message->reconcile;
 
-    if (nodes_must_reconcile(broker, worker) && (report->outcome || report->submission.len) &&
-        core_node(broker->core, worker->id))
+    if (nodes_must_reconcile(broker, worker) &&
+        (report->submission.len || (report->outcome && core_node(broker->core, worker->id))))
         reconcile(broker, request->session, report);
 }
 

@@ -40,11 +40,12 @@ def run_jobs_full_of_secrets(me, folder):
     assert (folder / "canary-output").exists()
     assert me.run("run", "--", "cat", stdin="canary-typed", **here).stdout == "canary-typed"
 
-    # These jobs end with reasons that name their command or their files.
+    # These jobs end with reasons that name their command or their files. Without -J, a job
+    # would be named after its program, and names are not sealed.
     for options, quoted in [(["--", "canary-command"], "cannot run 'canary-command'"),
                             (["-o", "canary-input/out", "--", "true"], "canary-input/out"),
                             (["-D", "/canary-directory", "--", "true"], "/canary-directory")]:
-        assert quoted in me.ended(me.submit(*options, **here))["reason"]
+        assert quoted in me.ended(me.submit("-J", "open-name", *options, **here))["reason"]
     (folder / "canary-full").symlink_to("/dev/full")
     last = me.submit("-o", "canary-full", "--", "echo", "canary", **here)
     assert "canary-full is incomplete" in me.ended(last)["reason"]
