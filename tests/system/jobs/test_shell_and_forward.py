@@ -98,10 +98,10 @@ def test_only_its_owner_can_reach_a_job(grid, lab, ann):
 
 def test_a_changed_site_key_is_noticed(grid, ann):
     job = ann.submit_gated()
-    assert "first use of site b" in ann.run("shell", job, "--", "true").stderr
-    assert ann.run("shell", job, "--", "true").stderr == ""
     (ann.home / "known-sites").write_text(f"b {'0' * 32}\n")
-    assert "has changed to" in ann.refused("shell", job, "--", "true")
+    assert "has changed to" in ann.refused("submit", "--site", "b", "--", "true")
+    # A job that was submitted before has its sites' keys in what its user signed.
+    assert ann.run("shell", job, "--", "true").stderr == ""
 
 
 def exchange(port, data):

@@ -163,6 +163,7 @@ def test_it_cannot_report_a_success_or_an_exit_code(me, rogue):
 
 def test_only_a_node_with_the_jobs_key_and_of_an_allowed_site_signs_an_ending(me, impostors, rogue):
     succeeded = me.submit("--wait", *QUIET, "--", "true")
+    mixed = me.submit("--wait", "--batch", "-", *QUIET, stdin="--site home,b -- true\n-- true\n")
     for name, cause in ("far", "of a site that the job"), ("made up", "site"):
         keys, certificate = impostors[name]
 
@@ -177,6 +178,7 @@ def test_only_a_node_with_the_jobs_key_and_of_an_allowed_site_signs_an_ending(me
         rogue.alter = sign_again
         for command in "wait", "show":
             assert cause in fails(me, command, succeeded)
+        assert f"job {mixed + (name == 'far')} ended is not genuine" in fails(me, "wait", mixed)
 
     keys, certificate = impostors["revoked"]
 
