@@ -80,8 +80,8 @@ static struct signed_list *find_list(const struct page_check *at, const struct s
         return NULL;
     memcpy(wanted.hash.bytes, hash.data, HASH_BYTES);
 
-    struct signed_list **found =
-        bsearch(&key, at->sorted, at->sorted_count, sizeof(key), by_signer_and_hash);
+    struct signed_list **found = bsearch(&key, at->sorted, at->sorted_count,
+                                         sizeof(struct signed_list *), by_signer_and_hash);
 
     return found ? *found : NULL;
 }
@@ -111,7 +111,7 @@ static void read_lists(struct group_check *check, struct page_check *at)
                                             list, content};
         at->sorted[at->sorted_count++] = &at->lists[i];
     }
-    qsort(at->sorted, at->sorted_count, sizeof(*at->sorted), by_signer_and_hash);
+    qsort(at->sorted, at->sorted_count, sizeof(struct signed_list *), by_signer_and_hash);
 
     size_t distinct = 0;
 
