@@ -50,6 +50,7 @@ static EndReason refresh_entry(struct verifier *verifier, struct verified_user *
                                const Certificate *certificate, struct error *error)
 {
     arena_free(&entry->arena);
+    arena_free(&entry->last.arena);
     *entry = (struct verified_user){0};
     if (!is_trusted_user(verifier, &entry->arena, certificate, &entry->user, error))
         return END_REASON__END_REASON_LAUNCH_FAILED;
@@ -116,10 +117,82 @@ static blob requeue_id_of(const struct verifier *verifier, struct arena *arena, 
                      blob_of(hash_of(PURPOSE_REQUEUE, requeue->request->body).bytes, HASH_BYTES));
 }
 
-/* Checks the user's certificate and signature, and finds their account. */
-static EndReason verify_user(struct verifier *verifier, struct arena *arena,
-                             const Assignment *assignment, struct verified_job *out,
-                             struct error *error)
+static bool unseal_submission(const struct member *worker, struct verified_user *entry,
+                              const JobContext *sealed, struct error *error)
+{
+    struct verified_submission *last = &entry->last;
+    const Claim *user = entry->user.identity.holder;
+
+    /* The cached pair keys save a multiplication on the curve, but cover only recent versions. */
+    last->keys = request_unseal_keys(&last->arena, last->request, user,
+                                     (struct unsealer){.keyring = entry->pair_keys});
+    if (!last->keys)
+        last->keys = request_unseal_keys(&last->arena, last->request, user,
+                                         (struct unsealer){.keyring = worker->keyring});
+    if (!last->keys)
+        return FAIL(error, "it is not sealed with a key that this node has");
+    last->context = context_unseal(&last->arena, sealed, last->keys, error);
+    return last->context != NULL;
+}
+
+/* Makes `entry->last` the assignment's submission, if its user has signed it. */
+static bool verify_submission(const struct verifier *verifier, struct verified_user *entry,
+                              const Assignment *assignment, struct error *error)
+{
+    struct verified_submission *last = &entry->last;
+    struct hash id = request_id(assignment->request);
+    bool has_delegated_key = assignment->delegated_key != NULL;
+
+    if (last->context && hash_equal(last->id, id) && last->has_delegated_key == has_delegated_key &&
+        blob_equal(last->packed_context, assignment->context))
+        return true;
+    arena_free(&last->arena);
+    *last = (struct verified_submission){.id = id, .has_delegated_key = has_delegated_key};
+    last->packed_context = blob_copy(&last->arena, assignment->context);
+    if (is_signed(verifier, &last->arena, entry->user.identity.holder, assignment, error))
+        last->request = request_unpack(&last->arena, assignment->request,
+                                       verifier->worker->membership->grid->broker_key, error);
+
+    const JobContext *context =
+        last->request ? request_check_context(&last->arena, last->request, assignment->context,
+                                              entry->user.is_remote && !has_delegated_key, error)
+                      : NULL;
+
+    if (context && last->request->n_recipients)
+        return unseal_submission(verifier->worker, entry, context, error);
+    last->context = context;
+    return context != NULL;
+}
+
+/* Checks that the job is one of the submission's, and that it may run as it was assigned. */
+static bool verify_spec(const struct member *worker, struct arena *arena,
+                        const struct verified_submission *submission, const Assignment *assignment,
+                        struct verified_job *out, struct error *error)
+{
+    out->spec = request_check_spec(arena, submission->request, assignment, error);
+    if (!out->spec)
+        return false;
+    if (!spec_allows_site(out->spec, worker->identity.site->name))
+        return FAIL(error, "its user did not allow this site");
+    if (submission->keys) {
+        out->spec = spec_unseal(arena, out->spec, submission->keys, error);
+        if (!out->spec)
+            return false;
+        out->key = key_blob(spec_job_key(out->spec, submission->keys));
+    }
+    if (assignment->delegated_key &&
+        !delegation_may_submit(out->spec, submission->context->manifest != NULL, error))
+        return false;
+    if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
+        assignment->mem_mib > SIZE_MAX_MIB)
+        return FAIL(error, "its cores, memory or GPUs are out of range");
+    return assignment->n_gpu_uuids == out->spec->resources->gpus ||
+           FAIL(error, "it was not given the GPUs that its user asked for");
+}
+
+static EndReason verify_assignment(struct verifier *verifier, struct arena *arena,
+                                   const Assignment *assignment, struct verified_job *out,
+                                   struct error *error)
 {
     if (!assignment->user || !assignment->request) {
         error_set(error, "it lacks its user's certificate or signature");
@@ -127,7 +200,6 @@ static EndReason verify_user(struct verifier *verifier, struct arena *arena,
     }
 
     struct hash certificate = hash_of("gpool certificate", codec_pack(arena, assignment->user));
-    struct hash request = request_id(assignment->request);
     struct verified_user *entry = &verifier->cache[certificate.bytes[0] % VERIFIER_CACHE_SIZE];
 
     if (clock_steady_us() >= entry->until_us || !hash_equal(entry->certificate, certificate)) {
@@ -137,84 +209,29 @@ static EndReason verify_user(struct verifier *verifier, struct arena *arena,
             return refusal;
         entry->certificate = certificate;
     }
-    if ((!hash_equal(entry->last_request, request) ||
-         entry->last_had_delegated_key != (assignment->delegated_key != NULL)) &&
-        !is_signed(verifier, arena, entry->user.identity.holder, assignment, error))
+    *out = (struct verified_job){.user = entry->user.identity.holder,
+                                 .account = &entry->account,
+                                 .credential = entry->credential};
+    if (!verify_submission(verifier, entry, assignment, error) ||
+        !verify_spec(verifier->worker, arena, &entry->last, assignment, out, error))
         return END_REASON__END_REASON_LAUNCH_FAILED;
-    entry->last_request = request;
-    entry->last_had_delegated_key = assignment->delegated_key != NULL;
-    out->user = entry->user.identity.holder;
-    out->loan = entry->user.is_remote
-                    ? site_policy_loan(verifier->site_policy.terms, entry->user.identity.site->name)
-                    : NULL;
-    out->account = &entry->account;
-    out->has_environment = !out->loan || assignment->delegated_key;
-    out->credential = entry->credential;
-    out->pair_keys = entry->pair_keys;
+    if (entry->user.is_remote) {
+        out->loan = site_policy_loan(verifier->site_policy.terms, entry->user.identity.site->name);
+        out->home = request_recipient(entry->last.request, entry->user.identity.site->key);
+    }
+    out->context = entry->last.context;
+    out->in_batch = entry->last.request->spec_count > 1;
+    out->has_environment = (!out->loan || assignment->delegated_key) && !out->spec->is_portable;
     out->requeue_id = requeue_id_of(verifier, arena, out->user, assignment);
     return END_REASON__END_REASON_NONE;
-}
-
-static bool unseal_job(const struct member *worker, struct arena *arena, const JobRequest *request,
-                       struct verified_job *job, struct error *error)
-{
-    /* The cached pair keys save a multiplication on the curve, but cover only recent versions. */
-    const SubmissionKeys *keys = request_unseal_keys(arena, request, job->user,
-                                                     (struct unsealer){.keyring = job->pair_keys});
-
-    if (!keys)
-        keys = request_unseal_keys(arena, request, job->user,
-                                   (struct unsealer){.keyring = worker->keyring});
-    if (!keys)
-        return FAIL(error, "it is sealed with a key that this node does not have; submit it again");
-    job->key = spec_job_key(job->spec, keys) ? key_blob(spec_job_key(job->spec, keys)) : (blob){0};
-    job->spec = spec_unseal(arena, job->spec, keys, error);
-    job->context = job->spec ? context_unseal(arena, job->context, keys, error) : NULL;
-    return job->context != NULL;
-}
-
-/* Checks that the job is the one that its user signed, and that it may run as it was assigned. */
-static bool verify_content(const struct member *worker, struct arena *arena,
-                           const Assignment *assignment, struct verified_job *out,
-                           struct error *error)
-{
-    const JobRequest *request =
-        request_unpack(arena, assignment->request, worker->membership->grid->broker_key, error);
-
-    if (!request)
-        return false;
-    out->in_batch = request->spec_count > 1;
-    out->context =
-        request_check_context(arena, request, assignment->context, !out->has_environment, error);
-    out->spec = out->context ? request_check_spec(arena, request, assignment, error) : NULL;
-    out->key = (blob){0};
-    out->home = out->loan ? request_recipient(request, out->loan->site_key) : NULL;
-    if (!out->spec)
-        return false;
-    if (!spec_allows_site(out->spec, worker->identity.site->name))
-        return FAIL(error, "its user did not allow this site");
-    if (request->n_recipients && !unseal_job(worker, arena, request, out, error))
-        return false;
-    if (assignment->delegated_key &&
-        !delegation_may_submit(out->spec, out->context->manifest != NULL, error))
-        return false;
-    out->has_environment &= !out->spec->is_portable;
-    if (assignment->cpus > NODE_MOST_CPUS || assignment->n_gpu_uuids > NODE_MOST_GPUS ||
-        assignment->mem_mib > SIZE_MAX_MIB)
-        return FAIL(error, "its cores, memory or GPUs are out of range");
-    if (assignment->n_gpu_uuids != out->spec->resources->gpus)
-        return FAIL(error, "it was not given the GPUs that its user asked for");
-    return true;
 }
 
 EndReason verifier_check_assignment(struct verifier *verifier, struct arena *arena,
                                     const Assignment *assignment, struct verified_job *out,
                                     struct error *error)
 {
-    EndReason refusal = verify_user(verifier, arena, assignment, out, error);
+    EndReason refusal = verify_assignment(verifier, arena, assignment, out, error);
 
-    if (!refusal && !verify_content(verifier->worker, arena, assignment, out, error))
-        refusal = END_REASON__END_REASON_LAUNCH_FAILED;
     if (refusal == END_REASON__END_REASON_LAUNCH_FAILED)
         error_set(error, "node %s refused the job: %s", verifier->worker->identity.holder->name,
                   error->text);
@@ -284,8 +301,7 @@ void verifier_forget_users(struct verifier *verifier)
 void verifier_change_grid(struct verifier *verifier)
 {
     verifier->rules.has_moved = true;
-    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++)
-        verifier->cache[i].until_us = 0;
+    verifier_forget_users(verifier);
     kept_site_policy_end_former_loans(&verifier->site_policy, verifier->worker);
 }
 
@@ -293,6 +309,8 @@ void verifier_free(struct verifier *verifier)
 {
     kept_site_policy_free(&verifier->site_policy);
     account_map_free(&verifier->rules.map);
-    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++)
+    for (size_t i = 0; i < VERIFIER_CACHE_SIZE; i++) {
         arena_free(&verifier->cache[i].arena);
+        arena_free(&verifier->cache[i].last.arena);
+    }
 }

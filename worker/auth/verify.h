@@ -16,19 +16,27 @@ enum {
     VERIFIER_CACHE_SIZE = 32
 };
 
-/*
- * A cache entry for a user whose certificate is valid. It also remembers the user's last request,
- * so that the tasks of an array cost only one check of its signature.
- */
+/* What the jobs of one submission share. An array or batch thus pays once for checking all this. */
+struct verified_submission {
+    struct arena arena;
+    struct hash id;
+    bool has_delegated_key; /* A job, and not the user, signed it. */
+    blob packed_context;
+    const JobRequest *request;
+    const SubmissionKeys *keys; /* NULL if it is not sealed */
+    const JobContext *context;  /* unsealed; NULL until all of the checks have passed */
+};
+
+/* A cache entry for a user whose certificate is valid. */
 struct verified_user {
-    struct hash certificate, last_request;
+    struct hash certificate;
     int64_t until_us; /* The entry expires, since accounts can change. */
     struct arena arena;
     struct grid_user user;
     struct account account;
-    blob credential;             /* a packed JobCredential; see delegation_issue */
-    const Keyring *pair_keys;    /* those in the credential */
-    bool last_had_delegated_key; /* A job, and not the user, signed `last_request`. */
+    blob credential;          /* a packed JobCredential; see delegation_issue */
+    const Keyring *pair_keys; /* those in the credential */
+    struct verified_submission last;
 };
 
 struct verifier {
@@ -50,9 +58,8 @@ struct verified_job {
     bool has_environment;
     blob key; /* seals its logs and outputs; empty if its user did not seal the job */
     blob credential;
-    const Keyring *pair_keys;
-    const Recipient
-        *home;       /* a borrower's own site, to which the jobs that it submits are sealed too */
+    /* A borrower's own site. The jobs that this one submits are sealed to that too. */
+    const Recipient *home;
     blob requeue_id; /* empty unless a valid, signed request asks to run the job again */
 };
 
