@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "proto/auth/keyring.h"
 #include "proto/net/key_sync.h"
+#include "worker/attempt/control.h"
 
 static const SignedSealingKey *offered_key(const SiteKeys *sent)
 {
@@ -23,12 +24,27 @@ void keys_take(struct worker *worker, const SiteKeys *sent)
         log_line("cannot save the site's sealing key: %s", error.text);
     if (member->keyring != before)
         verifier_forget_users(&worker->verifier);
+    /* This is not only for a change, since an earlier worker may have stopped right after one. */
+    control_outdate_credentials(worker);
 }
 
 KeyReport *keys_report(const struct worker *worker, struct arena *arena, const SiteKeys *sent)
 {
-    return member_key_report(&worker->member, arena,
-                             sealing_key_read(arena, offered_key(sent))->key);
+    const Keyring *held = worker->member.keyring;
+    const SealingKey *key = sealing_key_read(arena, offered_key(sent));
+    KeyReport *report = member_key_report(&worker->member, arena, key->key);
+    const Keyring *carried = keyring_of_version(arena, key, held);
+
+    if (!carried)
+        return report;
+
+    const SiteSecret *secret = keyring_site_secret(held, key->key);
+    const Keyring *known =
+        keyring_merge(arena, carried, recovered_unseal(arena, secret, sent->recovered));
+
+    if (known->n_site_secrets < held->n_site_secrets)
+        report->recovered = recovered_seal(arena, secret, held);
+    return report;
 }
 
 void keys_handle_change(struct worker *worker, const SiteKeys *sent)

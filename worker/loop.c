@@ -229,6 +229,7 @@ int64_t worker_step(struct worker *worker)
     attempts_poll_supervisors(worker);
     attempts_poll_staging(worker);
     attempts_poll_gpus(worker);
+    control_renew_credentials(worker);
 
     int64_t wake_us = attempts_clean_up(worker);
 

@@ -50,6 +50,9 @@ SiteKeys *sealing_keys_of(struct broker *broker, const Principal *principal)
     keys->own = sealing_keys_describe(
         broker, principal->site, !principal->id || principal->claim->role != ROLE__ROLE_WORKER);
     keys->grant = principal->key_grant;
+    if (principal->claim->role != ROLE__ROLE_USER)
+        keys->recovered =
+            sealing_key_load(broker->store, &broker->arena, principal->site)->recovered;
     return keys;
 }
 
@@ -174,6 +177,7 @@ static void tell_workers(struct broker *broker, const char *site, bool is_new)
     struct session *session;
 
     keys.own = sealing_keys_describe(broker, site, false);
+    keys.recovered = sealing_key_load(broker->store, &broker->arena, site)->recovered;
 
     blob key = sealing_key_read(&broker->arena, keys.own->sealing_key)->key;
 
@@ -202,6 +206,7 @@ static void save_version(struct broker *broker, const char *name, SealingKeyReco
     if (sealing_key_covers(key, sealing_key_read(&broker->arena, record->missed)))
         record->missed = NULL;
     record->newest = signed_key;
+    record->recovered = (blob){0};
     save_record(broker, name, record);
     site->sealing_key = key->key;
     site_save(broker->store, name, site);
@@ -277,6 +282,18 @@ static bool take_lost_version(struct broker *broker, const struct session *sessi
     return is_later;
 }
 
+/* A worker adds to what it was sent, so the longer of two lists has more in it. */
+static bool take_recovered(struct broker *broker, const char *site, blob recovered)
+{
+    SealingKeyRecord *record = sealing_key_load(broker->store, &broker->arena, site);
+
+    if (recovered.len <= record->recovered.len || recovered.len > GRANT_MOST_BYTES)
+        return false;
+    record->recovered = recovered;
+    save_record(broker, site, record);
+    return true;
+}
+
 void sealing_keys_take_report(struct broker *broker, struct session *session,
                               const KeyReport *report)
 {
@@ -299,7 +316,11 @@ void sealing_keys_take_report(struct broker *broker, struct session *session,
         member->key_proof = report->proof;
     if (adds_grant || adds_proof)
         member_save(broker->store, member);
-    if (is_new)
+
+    bool adds_versions =
+        holds_key && report->recovered.len && take_recovered(broker, site, report->recovered);
+
+    if (is_new || adds_versions)
         tell_workers(broker, site, true);
     if (!session->is_worker)
         return;

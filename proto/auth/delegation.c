@@ -10,7 +10,7 @@ enum {
     CREDENTIAL_MOST_PAIR_KEYS = 16
 };
 
-static Keyring *pair_keys_for(struct arena *arena, const Keyring *site, const Claim *user)
+Keyring *delegation_pair_keys(struct arena *arena, const Keyring *site, const Claim *user)
 {
     ARENA_NEW(arena, Keyring, keyring, KEYRING__INIT);
     size_t count = site ? site->n_site_secrets : 0;
@@ -46,7 +46,7 @@ JobCredential *delegation_issue(struct arena *arena, const struct member *worker
     credential->delegated_key = delegated_key;
     credential->delegated_seed = blob_copy(arena, key_blob(seed.bytes));
     credential->grid = worker->membership->grid;
-    credential->keyring = pair_keys_for(arena, worker->keyring, user_claim);
+    credential->keyring = delegation_pair_keys(arena, worker->keyring, user_claim);
     return credential;
 }
 

@@ -10,6 +10,8 @@
 #include "proto/auth/member.h"
 #include "proto/job.pb-c.h"
 
+/* Returns the pair keys that the credentials of this user's jobs hold. */
+Keyring *delegation_pair_keys(struct arena *arena, const Keyring *site, const Claim *user);
 /* Returns a JobCredential with the parts that are the same for all of a user's jobs on a worker. */
 JobCredential *delegation_issue(struct arena *arena, const struct member *worker,
                                 const Certificate *user, const Claim *user_claim);

@@ -8,6 +8,7 @@
 
 #define PURPOSE_EARLIER "gpool earlier sealing keys"
 #define PURPOSE_PROOF "gpool key proof"
+#define PURPOSE_RECOVERED "gpool recovered sealing keys"
 enum {
     FILE_MOST_BYTES = 16 * 1024 * 1024
 };
@@ -171,6 +172,40 @@ Keyring *keyring_of_version(struct arena *arena, const SealingKey *key, const Ke
     newest.site_secrets = &secret;
     newest.n_site_secrets = 1;
     return keyring_merge(arena, keyring_unpack(arena, packed), &newest);
+}
+
+/* A later version is left out, or a worker could have jobs sealed to a key of its own choice. */
+static Keyring *versions_before(struct arena *arena, const Keyring *keyring, uint64_t version)
+{
+    Keyring *older = keyring_merge(arena, keyring, NULL);
+
+    older->n_pair_keys = 0;
+    while (older->n_site_secrets &&
+           older->site_secrets[older->n_site_secrets - 1]->version >= version)
+        older->n_site_secrets--;
+    return older;
+}
+
+blob recovered_seal(struct arena *arena, const SiteSecret *secret, const Keyring *held)
+{
+    return seal(arena, earlier_versions_key(secret).bytes, blob_of_text(PURPOSE_RECOVERED),
+                codec_pack(arena, versions_before(arena, held, secret->version)));
+}
+
+Keyring *recovered_unseal(struct arena *arena, const SiteSecret *secret, blob sealed)
+{
+    blob packed;
+
+    if (!secret || !unseal(arena, earlier_versions_key(secret).bytes,
+                           blob_of_text(PURPOSE_RECOVERED), sealed, &packed))
+        return NULL;
+
+    Keyring *older = versions_before(arena, keyring_unpack(arena, packed), secret->version);
+
+    for (size_t i = 0; i < older->n_site_secrets; i++)
+        if (!secret_is_sound(older->site_secrets[i]))
+            return NULL;
+    return older;
 }
 
 KeyGrant *grant_make(struct arena *arena, blob holder, blob sealing_key, const Keyring *content)

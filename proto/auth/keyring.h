@@ -28,6 +28,13 @@ bool keyring_has_version(const Keyring *keyring, blob sealing_key);
 SiteSecret *site_secret_generate(struct arena *arena, SealingKey *key, const Keyring *earlier);
 /* Returns this version and the earlier ones, or NULL unless `held` has this version's secret. */
 Keyring *keyring_of_version(struct arena *arena, const SealingKey *key, const Keyring *held);
+/*
+ * A version lacks the earlier ones if its maker did, as after the loss of the site's key. With
+ * these two, a worker that has them passes them on to the other holders of `secret`.
+ */
+blob recovered_seal(struct arena *arena, const SiteSecret *secret, const Keyring *held);
+/* Returns only versions that are older than `secret`, or NULL. */
+Keyring *recovered_unseal(struct arena *arena, const SiteSecret *secret, blob sealed);
 
 /* `holder` is a transport key. These return NULL if it is invalid, or there is nothing to grant. */
 KeyGrant *grant_make(struct arena *arena, blob holder, blob sealing_key, const Keyring *content);

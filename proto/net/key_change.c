@@ -364,7 +364,7 @@ void key_change_found(const struct member *member, struct arena *arena, int64_t 
 bool key_change_keep(struct member *member, const char *folder, const struct key_change *change,
                      struct error *error)
 {
-    if (change->message && change->message->sealing_key) {
+    if (key_change_is_new(change)) {
         member->sealing_key = codec_clone(&member->arena, change->message->sealing_key);
         member->keyring = codec_clone(&member->arena, change->keyring);
     }

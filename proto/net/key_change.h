@@ -38,6 +38,11 @@ struct key_change {
     const char *refused;  /* those who cannot get the key, since they joined through such a key */
 };
 
+static inline bool key_change_is_new(const struct key_change *change)
+{
+    return change->message && change->message->sealing_key;
+}
+
 /* Reads the holders from the broker, and works out the change. It may update the member's keys. */
 bool key_change_make(struct member *member, const char *folder, struct connection *connection,
                      struct arena *arena, const struct key_plan *plan, struct key_change *change,

@@ -36,7 +36,7 @@ blob site_revoked_keys(const struct member *member, struct arena *arena, const c
     blob revoked = {0};
     bool changed;
 
-    if (blob_equal(site_key, member->identity.site->key) &&
+    if (folder && blob_equal(site_key, member->identity.site->key) &&
         kept_site_policy_load(&kept, member, folder, &ignored)) {
         kept_site_policy_offer(&kept, member, folder, offered, &changed, &ignored);
         revoked = key_set_of(arena, kept.file->revoked, kept.file->n_revoked);
@@ -117,15 +117,11 @@ static void take_grant(struct member *member, struct arena *arena, const SiteKey
                        const struct keys *holder, blob revoked)
 {
     const SignedSealingKey *offered = sent->own->sealing_key;
-    const Keyring *granted = grant_open(arena, sent->grant, holder);
+    Keyring *granted = keyring_merge(arena, grant_open(arena, sent->grant, holder), NULL);
 
-    if (!granted)
-        return;
     if (member->identity.holder->role == ROLE__ROLE_USER) {
-        Keyring pairs = *granted;
-
-        pairs.n_site_secrets = 0;
-        add_to_keyring(member, arena, &pairs);
+        granted->n_site_secrets = 0;
+        add_to_keyring(member, arena, granted);
         return;
     }
 
@@ -135,8 +131,12 @@ static void take_grant(struct member *member, struct arena *arena, const SiteKey
     if (!sealing_key_is_same(offered, member->sealing_key))
         key = sealing_key_check(arena, offered, member->identity.site->key, key, revoked,
                                 &(struct error){""});
-    if (key)
-        add_to_keyring(member, arena, keyring_of_version(arena, key, granted));
+    if (!key)
+        return;
+    add_to_keyring(member, arena, keyring_of_version(arena, key, granted));
+    add_to_keyring(
+        member, arena,
+        recovered_unseal(arena, keyring_site_secret(member->keyring, key->key), sent->recovered));
 }
 
 bool member_take_keys(struct member *member, const char *folder, const SiteKeys *sent,

@@ -9,7 +9,8 @@
 
 /*
  * Returns the key set of all that a site has revoked, by the policy in `site`. For the member's own
- * site, the policy that is kept in `folder` counts too, and is brought up to date.
+ * site, the policy that is kept in `folder` counts too, and is brought up to date. Pass NULL as
+ * `folder`, here or below, to leave the folder alone.
  */
 blob site_revoked_keys(const struct member *member, struct arena *arena, const char *folder,
                        blob site_key, const SignedSitePolicy *offered);

@@ -189,6 +189,38 @@ static void seed_messages_about_job_credentials(struct arena *arena, JobRef *ref
                   MESSAGE_OF(PRESENT_TICKET, present_ticket, &ticket));
 }
 
+static void seed_messages_about_sealing_keys(struct arena *arena)
+{
+    const struct keys *own = sample_keys(SAMPLE_OPERATOR);
+    SealingKey key = SEALING_KEY__INIT;
+    SignedSealingKey signed_key = SIGNED_SEALING_KEY__INIT;
+    KeyChange change = KEY_CHANGE__INIT;
+    KeyReport report = KEY_REPORT__INIT;
+    KeyQuery query = KEY_QUERY__INIT;
+    PairKeyRequest answer = PAIR_KEY_REQUEST__INIT;
+    Message *with_change = EMPTY_MESSAGE(CHANGE_KEYS, change_keys);
+
+    key.version = 1;
+    key.excluded = key_blob(sample_keys(SAMPLE_USER)->public);
+    report.grant = answer.grant = grant_secret(arena, key_blob(own->transport_public),
+                                               site_secret_generate(arena, &key, NULL));
+    signed_key.sealing_key = signed_make(arena, own, PURPOSE_SEALING_KEY, &key);
+    signed_key.signer = answer.user = sample_certificate(arena);
+    report.newest = change.sealing_key = &signed_key;
+    report.proof = key_proof_make(arena, own, answer.user, key.key);
+    change.grants = &report.grant;
+    change.n_grants = 1;
+    with_change->key_change = &change;
+    query.report = &report;
+    query.sites = (char *[]){"home"};
+    query.n_sites = 1;
+    query.with_holders = query.with_lenders = true;
+    query.earlier_keys_of = "olga";
+    seed_messages(arena, with_change, MESSAGE_OF(READ_KEYS, read_keys, &query));
+    seed_messages(arena, MESSAGE_OF(REGISTRATION, registration, sample_registration(arena)),
+                  MESSAGE_OF(GRANT_PAIR_KEYS, grant_pair_keys, &answer));
+}
+
 void fuzz_seeds(struct arena *arena)
 {
     JobRef ref = {PROTOBUF_C_MESSAGE_INIT(&job_ref__descriptor), 1, true, 1};
@@ -199,6 +231,7 @@ void fuzz_seeds(struct arena *arena)
     EndingsQuery endings = {PROTOBUF_C_MESSAGE_INIT(&endings_query__descriptor), 1, 3, true};
 
     seed_a_workers_messages(arena);
+    seed_messages_about_sealing_keys(arena);
     seed_rules(arena);
     seed_messages_about_rules(arena, &ref);
     seed_messages_about_sites(arena, &ref);

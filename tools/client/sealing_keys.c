@@ -66,7 +66,7 @@ Recipient *client_own_recipient(struct client *client, struct arena *arena, stru
                                   keyring->pair_keys[keyring->n_pair_keys - 1]->sealing_key);
         error_set(error,
                   "this job's credential has no sealing key; an operator of site %s must run "
-                  "'gpool admin seal', and the job must start again",
+                  "'gpool admin seal'",
                   client->job_site->name);
         return NULL;
     }

@@ -35,7 +35,8 @@ struct folder {
     const char *start, *log; /* the commands that start its daemon and show its log */
     bool is_unreadable;      /* by the account that runs the doctor */
     bool declares_gpus;
-    bool is_member; /* check_keys has loaded `member`. */
+    bool is_member;          /* check_keys has loaded `member`. */
+    bool is_known_to_broker; /* check_broker has connected as `member`. */
     struct member member;
 };
 
@@ -69,4 +70,4 @@ bool doctor_find_folders(struct doctor *doctor, const char *states, struct error
 
 typedef void check(struct doctor *doctor);
 check check_broker, check_cgroups, check_clock, check_daemons, check_disk, check_driver, check_keys,
-    check_sandbox;
+    check_sandbox, check_sealing;

@@ -139,7 +139,7 @@ static void dial(struct doctor *doctor, struct folder *folder)
     const Welcome *welcome = connect_and_follow(doctor, folder, &connection);
 
     if (welcome) {
-        doctor->broker_answered = true;
+        doctor->broker_answered = folder->is_known_to_broker = true;
         doctor->clock_offset_us = welcome->now_us - clock_wall_us();
         doctor_report(doctor, FINDING_OK, "%s answers, and knows %s %s", connection.grid->address,
                       role_name(holder->role), holder->name);

@@ -43,6 +43,20 @@ static void inspect_owner(void *context, const char *name)
                   inspection->quoted_path);
 }
 
+/* Returns whether the file exists. */
+static bool inspect_mode(struct doctor *doctor, const char *path)
+{
+    struct stat file;
+    bool exists = stat(path, &file) == 0;
+
+    if (exists && file.st_mode & (S_IRWXG | S_IRWXO)) {
+        doctor_report(doctor, FINDING_PROBLEM, "%s is open to other accounts (mode %03o)", path,
+                      file.st_mode & ACCESSPERMS);
+        doctor_advise(doctor, "chmod 600 %s", doctor_shell_quote(doctor, path));
+    }
+    return exists;
+}
+
 /* Returns whether the key loads. */
 static bool inspect_key(struct inspection *inspection, const char *name)
 {
@@ -50,14 +64,8 @@ static bool inspect_key(struct inspection *inspection, const char *name)
     struct path path = path_format("%s/%s", inspection->folder->path, name);
     struct error error;
     struct keys keys;
-    struct stat file;
-    bool exists = stat(path.text, &file) == 0;
+    bool exists = inspect_mode(doctor, path.text);
 
-    if (exists && file.st_mode & (S_IRWXG | S_IRWXO)) {
-        doctor_report(doctor, FINDING_PROBLEM, "%s is open to other accounts (mode %03o)",
-                      path.text, file.st_mode & ACCESSPERMS);
-        doctor_advise(doctor, "chmod 600 %s", doctor_shell_quote(doctor, path.text));
-    }
     if (keys_load(&keys, path.text, &error))
         return true;
     if (exists && inspection->has_other_owner && access(path.text, R_OK) != 0)
@@ -88,7 +96,10 @@ static void load_member(struct doctor *doctor, struct folder *folder)
     if (folder->is_member)
         return;
     doctor_report(doctor, FINDING_PROBLEM, "%s", error.text);
-    doctor_advise(doctor, "restore the folder, or join again in a new one with a new token");
+    if (strstr(error.text, "is damaged; remove it,"))
+        doctor_advise(doctor, "remove that file");
+    else
+        doctor_advise(doctor, "restore the folder, or join again in a new one with a new token");
 }
 
 static void inspect(struct doctor *doctor, struct folder *folder, const struct stat *status)
@@ -106,6 +117,7 @@ static void inspect(struct doctor *doctor, struct folder *folder, const struct s
     folder_each(folder->path, inspect_owner, &inspection);
     if (path_exists(path_format("%s/site-key", folder->path).text))
         inspect_key(&inspection, "site-key");
+    inspect_mode(doctor, path_format("%s/keyring", folder->path).text);
     if (inspect_key(&inspection, "key") && folder->kind != FOLDER_BROKER)
         load_member(doctor, folder);
     if (doctor->findings.len > before)

@@ -24,22 +24,22 @@ static const struct flag flags[FLAG_COUNT] = {
 static const struct usage usage = {
     "gpool doctor",
     "[--state DIR] [--json]",
-    "Check this machine's keys, daemons, connection to the broker, clock, disk, GPU driver, "
-    "cgroups\n"
-    "and sandbox, and name a remedy for each fault. A problem makes it fail; a warning does not.",
+    "Check this machine's keys, daemons, connection to the broker, sealing key, clock, disk, GPU\n"
+    "driver, cgroups and sandbox, and name a remedy for each fault. A problem makes it fail; a\n"
+    "warning does not.",
     "sudo gpool doctor",
     flags,
     FLAG_COUNT,
 };
 
-/* The order matters: the broker check needs the keys, and the clock check needs the broker. */
+/* The order matters: the broker check needs the keys, and the next two need the broker. */
 static const struct {
     const char *name;
     check *run;
 } checks[] = {
     {"keys", check_keys},       {"daemons", check_daemons}, {"broker", check_broker},
-    {"clock", check_clock},     {"disk", check_disk},       {"driver", check_driver},
-    {"cgroups", check_cgroups}, {"sandbox", check_sandbox},
+    {"sealing", check_sealing}, {"clock", check_clock},     {"disk", check_disk},
+    {"driver", check_driver},   {"cgroups", check_cgroups}, {"sandbox", check_sandbox},
 };
 
 static const char *const status_names[] = {"ok", "skipped", "warning", "problem"};

@@ -109,14 +109,9 @@ static bool revoke_member(struct context *context, const Members *found, const c
     return true;
 }
 
-static bool changes_key(const struct key_change *change)
-{
-    return change->message && change->message->sealing_key;
-}
-
 static const char *key_remark(const struct key_change *change)
 {
-    return changes_key(change) ? ", and the site has a new sealing key for later jobs" : "";
+    return key_change_is_new(change) ? ", and the site has a new sealing key for later jobs" : "";
 }
 
 static bool revoke_site(struct context *context, const SiteList *sites, Name *name,
@@ -176,7 +171,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
         return context_fail(context);
     if (as_json)
         json_print(
-            json_pack("{sssb}", "revoked", "token", "new_sealing_key", changes_key(&change)));
+            json_pack("{sssb}", "revoked", "token", "new_sealing_key", key_change_is_new(&change)));
     else
         log_line("the token is revoked%s", key_remark(&change));
     seal_print_remarks(&change);
@@ -224,7 +219,7 @@ int command_revoke(struct context *context, int argc, char **argv)
         return context_fail(context);
     if (as_json)
         json_print(json_pack("{sssosb}", "revoked", kind, "name", json_text_or_null(name.name),
-                             "new_sealing_key", changes_key(&change)));
+                             "new_sealing_key", key_change_is_new(&change)));
     else
         log_line("%s %s is revoked%s", kind, name.name, key_remark(&change));
     seal_print_remarks(&change);

@@ -5,14 +5,9 @@
 #include "tools/gpool/commands.h"
 #include "tools/print/json_out.h"
 
-static bool is_new(const struct key_change *change)
-{
-    return change->message && change->message->sealing_key;
-}
-
 void seal_print_remarks(const struct key_change *change)
 {
-    if (is_new(change) && *change->admitted)
+    if (key_change_is_new(change) && *change->admitted)
         log_line("these had joined through a key or token that is now shut out, and get the new "
                  "key; revoke any that you do not know: %s",
                  change->admitted);
@@ -20,10 +15,6 @@ void seal_print_remarks(const struct key_change *change)
         log_line("warning: these have joined through a revoked key or token, and cannot get the "
                  "key; revoke them, and invite again those that you know: %s",
                  change->refused);
-    if (is_new(change) && change->lacks_key)
-        log_line("warning: you did not have the previous sealing key, so workers that join later "
-                 "cannot run the jobs that wait now until an operator who has it runs 'gpool "
-                 "admin seal'");
 }
 
 bool seal_if_needed(struct context *context)
@@ -36,7 +27,7 @@ bool seal_if_needed(struct context *context)
     if (!client_change_keys(client, &context->arena, (struct key_plan){.may_create = true}, &change,
                             &context->error))
         return false;
-    if (is_new(&change))
+    if (key_change_is_new(&change))
         log_line("site %s has a new sealing key", client->member.identity.site->name);
     seal_print_remarks(&change);
     return true;
@@ -44,7 +35,7 @@ bool seal_if_needed(struct context *context)
 
 static void print_result(const char *site, const char *key, const struct key_change *change)
 {
-    if (!is_new(change))
+    if (!key_change_is_new(change))
         log_line("site %s keeps its sealing key %s%s", site, key,
                  *change->granted || *change->refused
                      ? ""
@@ -89,7 +80,7 @@ int command_seal(struct context *context, int argc, char **argv)
 
     if (!client || !client_change_keys(client, &context->arena, plan, &change, &context->error))
         return context_fail(context);
-    if (change.lacks_key && !is_new(&change)) {
+    if (change.lacks_key && !key_change_is_new(&change)) {
         error_set(&context->error,
                   "you lack the site's sealing key; ask an operator who has it to run 'gpool admin "
                   "seal', or if none has it, add --new");
@@ -102,7 +93,7 @@ int command_seal(struct context *context, int argc, char **argv)
 
     if (values[JSON])
         json_print(json_pack("{sssssbsI}", "site", site, "sealing_key", key.text, "new",
-                             is_new(&change), "grants",
+                             key_change_is_new(&change), "grants",
                              (json_int_t)(change.message ? change.message->n_grants : 0)));
     else
         print_result(site, key.text, &change);

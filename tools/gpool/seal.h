@@ -6,5 +6,5 @@
 
 /* Gives an operator's site a sealing key unless it has one, and grants it to whoever lacks it. */
 bool seal_if_needed(struct context *context);
-/* Says whom a change that was made has kept or left out, and what it could not carry over. */
+/* Says whom a change that was made has kept or left out. */
 void seal_print_remarks(const struct key_change *change);

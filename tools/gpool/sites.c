@@ -97,6 +97,10 @@ static json_t *json_of_site(struct context *context, const SiteList *sites, cons
     json_set(out, "first", json_boolean(!site->record->is_invited));
     json_set(out, "revoked", json_boolean(site->record->revoked && !site->record->departure));
     json_set(out, "left", json_boolean(site->record->departure != NULL));
+    json_set(out, "sealing_key",
+             site->record->sealing_key.len == KEY_BYTES
+                 ? json_string(key_fingerprint(site->record->sealing_key.data).text)
+                 : json_null());
     json_set(out, "nodes", json_integer(site->nodes));
     json_set(out, "gpus", json_integer(site->gpus));
     json_set(out, "round_trip_s",
@@ -124,6 +128,8 @@ static void print_sites(struct context *context, const SiteList *sites)
                  : site->record->revoked    ? "revoked"
                  : site->record->is_invited ? ""
                                             : "first");
+        if (!site->record->revoked && !site->record->sealing_key.len)
+            add_term(&context->arena, &note, "", "no sealing key until 'gpool admin seal'");
         table_cell(&table, "%s", site->name);
         table_cell(&table, "%s", site_fingerprint(site->record->key.data).text);
         table_cell(&table, "%u", site->nodes);

@@ -26,6 +26,7 @@ struct attempt {
     struct supervisor *supervisor; /* NULL if it was never launched */
     int64_t launched_us;           /* 0 unless this worker process launched it */
     bool told_to_stop;             /* A preemption, which has a grace period, does not set this. */
+    bool has_old_credential;       /* The site's sealing key has changed since it was made. */
     uint32_t staged_percent;
     Usage usage;
     struct {

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/log.h"
+#include "proto/auth/delegation.h"
 #include "worker/attempt/table.h"
 
 void control_signal(struct worker *worker, const JobSignal *signal)
@@ -96,4 +97,33 @@ void control_thaw(struct worker *worker, const AttemptId *id)
         return;
     log_line("job %" PRIu64 " continues; it was frozen when its lease ran out", id->job_id);
     worker->health.must_report = true;
+}
+
+void control_outdate_credentials(struct worker *worker)
+{
+    struct attempt *attempt;
+
+    DL_FOREACH (worker->attempts, attempt)
+        attempt->has_old_credential = attempt->record != NULL;
+}
+
+void control_renew_credentials(struct worker *worker)
+{
+    struct attempt *attempt;
+
+    DL_FOREACH (worker->attempts, attempt) {
+        if (!attempt->has_old_credential || attempt->state != ATTEMPT_RUNNING)
+            continue;
+
+        JobCredential addition = JOB_CREDENTIAL__INIT;
+        Claim user = CLAIM__INIT;
+        struct arena arena = {0};
+
+        user.key = attempt->record->user_key;
+        user.transport_key = attempt->record->attempt_report->user_transport_key;
+        addition.keyring = delegation_pair_keys(&arena, worker->member.keyring, &user);
+        supervisor_add_to_credential(attempt->supervisor, codec_pack(&arena, &addition));
+        attempt->has_old_credential = false;
+        arena_free(&arena);
+    }
 }

@@ -18,3 +18,9 @@ void control_read_log(struct worker *worker, const LogQuery *query);
 void control_renew_leases(struct worker *worker);
 /* Renews a lease that has run out, when the broker has confirmed that the job may continue. */
 void control_thaw(struct worker *worker, const AttemptId *id);
+/*
+ * What a job submits after its site's sealing key has changed must be sealed to the new key. Call
+ * the first function at a change, and the second in each step, since a job may be yet to start.
+ */
+void control_outdate_credentials(struct worker *worker);
+void control_renew_credentials(struct worker *worker);

@@ -249,6 +249,7 @@ static bool send_job(struct supervisors *pool, struct supervisor *supervisor, co
 {
     struct status_control *control = &supervisor->status->control;
 
+    supervisor->status->credential.len = 0;
     control->id = status_id_of(id);
     control->contact_us = contact_us;
     control->stop_phase = STATUS_NONE;
@@ -364,6 +365,18 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
     snprintf(control->notice, sizeof(control->notice), "%s", text);
     control->notices++;
     wake(supervisor);
+}
+
+void supervisor_add_to_credential(struct supervisor *supervisor, blob packed)
+{
+    struct status_credential *addition = &supervisor->status->credential;
+
+    if (packed.len > sizeof(addition->bytes))
+        return;
+    addition->writes |= 1;
+    memcpy(addition->bytes, packed.data, packed.len);
+    addition->len = (uint32_t)packed.len;
+    addition->writes++;
 }
 
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)

@@ -57,6 +57,8 @@ void supervisor_stop(struct supervisor *supervisor, enum status_phase phase, con
                      uint32_t grace_s);
 /* Tells the supervisor to add a line to the job's output. */
 void supervisor_notify(struct supervisor *supervisor, const char *text);
+/* Sets what the supervisor appends to its job's credential, in place of any earlier addition. */
+void supervisor_add_to_credential(struct supervisor *supervisor, blob packed);
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope);
 /* Tells the supervisor to accept gpool-tunnel's connections until its job ends. */
 struct terminal_address supervisor_start_terminal_server(struct supervisor *supervisor);

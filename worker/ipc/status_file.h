@@ -103,6 +103,16 @@ struct status_gpu_use {
     int64_t percent_sum, percent_samples;
 };
 
+/*
+ * The worker writes this when its site's sealing key changes while the job runs. It is a packed
+ * JobCredential with newer pair keys, which the supervisor appends to the job's own.
+ */
+struct status_credential {
+    _Atomic uint32_t writes; /* odd while the rest is being written */
+    uint32_t len;
+    uint8_t bytes[2560];
+};
+
 struct status_file {
     struct status_control control;
     struct status_report report;
@@ -112,6 +122,7 @@ struct status_file {
     struct status_reader reader;
     char pids_folder[JOB_CGROUP_PATH_BYTES]; /* completes control.cgroup; written by the worker */
     struct status_gpu_use gpu_use;
+    struct status_credential credential;
 };
 
 #define STATUS_FILE_MIN_BYTES (offsetof(struct status_file, usage) + sizeof(struct status_usage))

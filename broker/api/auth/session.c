@@ -42,7 +42,10 @@ static void add_keys(struct broker *broker, const struct session *session, Welco
         welcome->sealing_key = site->sealing_key;
         welcome->granted_key = peer->key_grant ? peer->key_grant->sealing_key : (blob){0};
         welcome->wants_key_report =
-            site->sealing_key.len && (!peer->key_proof || peer->awaits_pair_keys);
+            site->sealing_key.len &&
+            (!peer->key_proof || peer->awaits_pair_keys ||
+             (peer->claim->role == ROLE__ROLE_OPERATOR &&
+              sealing_key_load(broker->store, &broker->arena, peer->site)->recovered.len));
     }
 }
 

@@ -13,7 +13,7 @@ from grid import BUILD, User
 def test_a_healthy_grid_and_its_exposed_keys(grid, me):
     findings = examine(me, grid.broker, grid.worker, status=0)
     assert {each["check"] for each in findings} == {
-        "keys", "daemons", "broker", "clock", "disk", "driver", "cgroups", "sandbox"}
+        "keys", "daemons", "broker", "sealing", "clock", "disk", "driver", "cgroups", "sandbox"}
     # What it says of cgroups is what the worker has found.
     [cgroups] = [each for each in findings if each["check"] == "cgroups"]
     assert "memory" not in me.node("gpu1")["not_enforced"] or cgroups["status"] == "warning"

@@ -1,6 +1,8 @@
 #include "worker/libexec/supervisor/job_socket.h"
 
 #include <netinet/in.h>
+#include <poll.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -15,6 +17,7 @@ enum {
     FIRST_PORT = 20000,
     PORT_COUNT = 9000,
     MOST_TRIES = 2000,
+    MOST_COPIES = 20,
     BACKLOG = 256
 };
 
@@ -68,8 +71,25 @@ size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **env
     return count;
 }
 
-void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential)
+/* Returns the addition's length, or 0 if the worker has stopped in the middle of writing it. */
+static size_t copy_addition(const struct status_credential *addition, uint8_t *out)
 {
+    for (int tries = 0; tries < MOST_COPIES; tries++, poll(NULL, 0, 1)) {
+        uint32_t writes = addition->writes;
+        size_t len = MIN(addition->len, sizeof(addition->bytes));
+
+        memcpy(out, addition->bytes, len);
+        atomic_thread_fence(memory_order_acquire);
+        if (!len || (writes % 2 == 0 && writes == addition->writes))
+            return len;
+    }
+    return 0;
+}
+
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential,
+                      const struct status_credential *addition)
+{
+    uint8_t added[sizeof(addition->bytes)];
     int fd = accept4(job_socket->fd, NULL, NULL, SOCK_CLOEXEC);
     struct ucred peer;
     struct proc caller;
@@ -79,7 +99,8 @@ void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credent
         peer.uid == job_uid && procfs_read(peer.pid, &caller) &&
         procfs_descends(&caller, getpid())) {
         struct iovec parts[] = {{&job_socket->steps, sizeof(job_socket->steps)},
-                                {credential.data, credential.len}};
+                                {credential.data, credential.len},
+                                {added, copy_addition(addition, added)}};
 
         sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = ARRAY_LEN(parts)},
                 MSG_NOSIGNAL | MSG_DONTWAIT);

@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 
 #include "proto/model/codec.h"
+#include "worker/ipc/status_file.h"
 
 #define JOB_SOCKET_TYPE (SOCK_SEQPACKET | SOCK_NONBLOCK)
 enum {
@@ -27,4 +28,5 @@ size_t job_socket_open(struct job_socket *job_socket, bool with_port, char **env
 /* Listens under the same name on `fd` instead, a new socket that may be on another network. */
 void job_socket_move(struct job_socket *job_socket, int fd);
 /* Accepts one connection. If it is from the job, sends the step's number and the credential. */
-void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential);
+void job_socket_serve(struct job_socket *job_socket, uid_t job_uid, blob credential,
+                      const struct status_credential *addition);

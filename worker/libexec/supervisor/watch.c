@@ -344,7 +344,8 @@ void job_watch(struct job *job, int signals_fd)
             if (items[i].revents)
                 output_pump(&job->outputs[i]);
         if (items[3].revents)
-            job_socket_serve(job->job_socket, job->spec->uid, job->spec->credential);
+            job_socket_serve(job->job_socket, job->spec->uid, job->spec->credential,
+                             &job->status->credential);
         if (items[2].revents && !handle_signals(job, &watch, signals_fd))
             break;
     }
