@@ -400,6 +400,10 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
     log_line("job %" PRIu64 " is told: %s", supervisor->status->control.id.job_id, text);
 }
 
+void supervisor_add_to_credential(struct supervisor *supervisor, blob packed)
+{
+}
+
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
 {
     violation("no user sends a signal, yet job %" PRIu64 " is to get signal %d in scope %d",

@@ -142,3 +142,14 @@ def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release)
             elif message.HasField("submitted"):
                 message.submitted.ClearField("quote")
         assert holds(json_format.MessageToDict(answer), json_format.MessageToDict(old))
+
+
+def test_one_step_gives_its_site_and_its_worker_a_sealing_key(release):
+    release.take_store()
+    release.start()
+    ada = release.ada
+    for said in (ada.refused("submit", "--", "true"), ada.run("sites").stdout,
+                 ada.run("doctor", status=1).stdout):
+        assert "gpool admin seal" in said
+    assert ada.json_of("admin", "seal")["new"] and not ada.json_of("admin", "seal")["new"]
+    assert ada.run("run", "--", "echo", "sealed").stdout == "sealed\n"

@@ -257,6 +257,10 @@ def test_local_accounts_join_without_a_token(grid, installed):
     bea.run("admin", "trust", "home", "--with-local")
     first.run("wait", job)
 
+    # A worker grants the new key what the old one has sealed.
+    sealed = first.submit("--site", "home", "-o", "/dev/null", "--", "echo", "kept")
+    first.run("wait", sealed)
+    assert local("daemon", "second").run("logs", sealed).stdout == "kept\n"
     assert local("daemon", "second").show(job)["user"] == "daemon"
     me.run("admin", "revoke", "daemon")
     assert "was revoked" in local("daemon", "third").refused("queue")
