@@ -402,6 +402,8 @@ void supervisor_notify(struct supervisor *supervisor, const char *text)
 
 void supervisor_add_to_credential(struct supervisor *supervisor, blob packed)
 {
+    (void)supervisor;
+    (void)packed;
 }
 
 void supervisor_signal(struct supervisor *supervisor, int signal, enum signal_scope scope)
