@@ -211,6 +211,7 @@ def check_operators(page, grid, me):
     check_command(page, me, "admin", "backup", "backup")
     check_command(page, me, "admin", "audit", "--all")
     check_command(page, me, "admin", "invite", "local", "--off")
+    check_command(page, me, "admin", "seal")
 
 
 def check_sites(page, grid, me):

@@ -121,7 +121,7 @@ def test_a_user_with_a_new_key_reads_what_each_earlier_key_has_sealed(grid, me):
         # The old key still works, and seals to a version that is newer than the token.
         me.run("admin", "seal", "--new")
         jobs.append(users[-1].submit(*ECHO))
-        users[-1].run("wait")
+        users[-1].run("wait", "--all")
         users.append(User(grid, "ann", str(number)))
         users[-1].run("join", token)
     grid.worker.stop()
