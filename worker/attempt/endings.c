@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "proto/model/lost_output.h"
 
 /*
@@ -17,6 +18,9 @@ static char *reason_for_broker(struct arena *arena, const Outcome *outcome, cons
             arena, "%s on node %s; 'gpool show' has the details",
             outcome->exited ? "its command could not be run" : "it could not be started", node);
     case END_REASON__END_REASON_NO_ROOM:
+        if (text_starts_with(outcome->reason,
+                             arena_printf(arena, STAGING_FAILED_AT_NODE STAGE_FILES_NEED, node)))
+            return outcome->reason;
         return arena_printf(arena, "node %s has no room for its files or its output file", node);
     case END_REASON__END_REASON_NO_DIRECTORY:
     case END_REASON__END_REASON_BAD_DIRECTORY:

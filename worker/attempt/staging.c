@@ -293,8 +293,7 @@ static enum attempt_event conclude_inputs(struct worker *worker, struct attempt 
     attempt_set_end_reason(attempt,
                            report->result == STAGE_NO_ROOM ? END_REASON__END_REASON_NO_ROOM
                                                            : END_REASON__END_REASON_LAUNCH_FAILED,
-                           "cannot copy its files to node %s: %s", worker_node_name(worker),
-                           report->reason);
+                           STAGING_FAILED_AT_NODE "%s", worker_node_name(worker), report->reason);
     if (report->result == STAGE_NO_ROOM) {
         scratch_space_note_failure(&staging->space);
         staging->cache_has_grown |= staging->space.cache_is_short;

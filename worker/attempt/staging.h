@@ -10,6 +10,8 @@
 #include "worker/attempt/scratch_space.h"
 #include "worker/attempt/state.h"
 
+#define STAGING_FAILED_AT_NODE "cannot copy its files to node %s: "
+
 struct attempt;
 struct worker;
 

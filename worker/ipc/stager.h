@@ -32,6 +32,9 @@ enum {
     RETRY_EVERY_MINUTES = 10
 };
 
+/* How a reason starts that gives only the size of the job's files, and names none of them. */
+#define STAGE_FILES_NEED "they need "
+
 /* A stager writes reports to standard output, each in a single write. The last has the result. */
 struct stage_report {
     enum {

@@ -213,7 +213,7 @@ static bool make_copy(struct staging *staging)
     if (!scratch_make_folder(copy, request->uid, request->gid, &staging->error))
         return false;
     if (disk_space_at(copy).free_bytes < request->manifest->bytes)
-        return FAIL(&staging->error, "they need %s, and its scratch folder has less",
+        return FAIL(&staging->error, STAGE_FILES_NEED "%s, and its scratch folder has less",
                     format_bytes(request->manifest->bytes).text);
 
     struct child child = child_fork(stage, unpack, false);

@@ -81,8 +81,9 @@ static bool place_in_temporary_folder(struct job *job, const char *name, struct 
 
     int fd = open(job->script.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
 
-    return (fd >= 0 && write_text(job, fd)) || FAIL(error, "cannot write the script in %s: %s",
-                                                    job->script_folder.text, strerror(errno));
+    /* This becomes the node's fault, which the broker reads, so it does not name the script. */
+    return (fd >= 0 && write_text(job, fd)) ||
+           FAIL(error, "cannot write %s: %s", job->script_folder.text, strerror(errno));
 }
 
 bool script_place(struct job *job, struct error *error)
