@@ -186,7 +186,9 @@ static const Welcome *greet(struct client *client, struct arena *arena, struct e
         if (!connection->move_notice || client->stays || client->credential) {
             error_set(error, "%s%s", connection->failure.text,
                       connection->rejected ? ""
-                                           : "; start it with 'gpool up', or ask its operator");
+                      : client->member.membership->n_former
+                          ? "; see that it runs, or ask its operator"
+                          : "; start it with 'gpool up', or ask its operator");
             return NULL;
         }
         if (!follow_move(client, error))

@@ -84,8 +84,8 @@ static void explain_failure(const char *role, const char *log_path, int log, off
         error_set(error, "the %s did not start; see %s", role, log_path);
 }
 
-static char *start_and_listen(struct arena *arena, char **argv, const char *input, int log,
-                              struct error *error)
+static char *start_and_listen(struct arena *arena, char **argv, const struct daemon_call *call,
+                              int log, struct error *error)
 {
     int in[2], out[2];
 
@@ -93,16 +93,17 @@ static char *start_and_listen(struct arena *arena, char **argv, const char *inpu
         error_set(error, "cannot make a pipe: %s", strerror(errno));
         return NULL;
     }
-    if (input)
-        write_all(in[1], input, strlen(input));
+    if (call->input)
+        write_all(in[1], call->input, strlen(call->input));
     close(in[1]);
 
-    pid_t pid = spawn_program(argv, (int[]){in[0], out[1], log}, 3, error);
+    pid_t pid =
+        spawn_program(argv, (int[]){in[0], call->is_not_awaited ? -1 : out[1], log}, 3, error);
 
     close(in[0]);
     close(out[1]);
 
-    char *line = pid < 0 ? NULL : read_line(arena, out[0]);
+    char *line = pid < 0 ? NULL : call->is_not_awaited ? "" : read_line(arena, out[0]);
 
     close(out[0]);
     if (pid > 0 && !line) {
@@ -135,7 +136,7 @@ char *daemon_start(struct arena *arena, const struct up_settings *settings,
 
     *error->text = '\0';
 
-    char *line = start_and_listen(arena, argv, call->input, log, error);
+    char *line = start_and_listen(arena, argv, call, log, error);
 
     if (!line && !*error->text)
         explain_failure(call->role, log_path.text, log, log_start, error);

@@ -16,7 +16,8 @@ struct daemon_call {
     const char *role;
     const char *arguments[32];
     size_t count;
-    const char *input; /* text for the daemon's standard input, or NULL */
+    const char *input;   /* text for the daemon's standard input, or NULL */
+    bool is_not_awaited; /* do not wait for it to be ready, and return an empty line */
 };
 
 /* Adds `flag value`, unless the value is NULL. */

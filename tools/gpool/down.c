@@ -40,8 +40,7 @@ int command_down(struct context *context, int argc, char **argv)
         log_line("stopped; the site's grid at %s goes on",
                  context->client.connection.grid->address);
         if (behind)
-            log_line("warning: %s cannot follow it there until the next 'gpool up', except with "
-                     "the text from 'gpool admin notice'",
+            log_line("warning: %s cannot follow it there by themselves until the next 'gpool up'",
                      behind);
     } else if (summary && summary->running + summary->waiting) {
         log_line("stopped; %" PRIu64 " running job%s will keep running, and %" PRIu64

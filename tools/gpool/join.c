@@ -77,6 +77,7 @@ static const struct usage usage = {
     "TOKEN | --broker HOST:PORT",
     "Join a grid with a token from 'gpool admin invite'. This makes a key in GPOOL_HOME, and\n"
     "the key never leaves that folder. Give - as the token to read it from standard input.\n"
+    "If your site has moved, give the text from 'gpool admin notice' in place of a token.\n"
     "If you operate a grid already, a token for a site moves your whole grid into the other,\n"
     "with its users, workers, rules, balances and usage. If that is interrupted, run it again.",
     "gpool join \"$TOKEN\"",

@@ -96,8 +96,10 @@ int command_notice(struct context *context, int argc, char **argv)
     const char *who = absent_members_text(&context->arena, absent);
 
     if (as_json) {
-        json_print(
-            json_pack("{ssso}", "notice", text, "not_followed", json_of_absent_members(absent)));
+        json_t *report = json_of_absent_members(absent);
+
+        json_set(report, "notice", json_string(text));
+        json_print(report);
         return EXIT_SUCCESS;
     }
     puts(text);

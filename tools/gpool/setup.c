@@ -292,7 +292,8 @@ static int setup_worker(struct context *context, int argc, char **argv)
         "gpool setup worker", "TOKEN [WORKER'S OPTIONS]",
         "Join this machine to a grid, and run its worker as a service. The token is from 'gpool\n"
         "admin invite worker', and - reads it from standard input. 'gpool-worker --help' lists\n"
-        "the options. Run this again to change the options; running jobs are not disturbed.",
+        "the options. Run this again to change the options; running jobs are not disturbed.\n"
+        "After the site has moved, the text from 'gpool admin notice' can stand for the token.",
         "sudo gpool setup worker \"$TOKEN\" --guests 200000-200999", .stop_at_operand = true};
     char **words = flags_parse(&usage, argc, argv, NULL, 1, argc).words;
     const char *const *options = (const char *const *)words + 1;

@@ -92,8 +92,12 @@ static bool start_worker(struct context *context, struct up_settings *settings)
     else if (!(call.input = client_invite(client, &context->arena, &invitation, &context->error)))
         return false;
     daemon_call_add(&call, "--join", call.input ? "-" : NULL);
-    /* After a move, the worker takes the way to the new broker that its operator takes. */
-    daemon_call_add(&call, "--broker", client->member.membership->grid->address);
+    /* After a move the broker may be another lab's, and down. The worker then waits for it alone.
+     */
+    call.is_not_awaited =
+        client->member.membership->n_former && client->connection.state != CONNECTION_UP;
+    if (!call.is_not_awaited)
+        daemon_call_add(&call, "--broker", client->member.membership->grid->address);
     for (int i = 0; i <= SETTING_RUN_AS; i++)
         daemon_call_add(&call, arena_printf(&context->arena, "--%s", up_flags[i].name),
                         settings->values[i]);
@@ -252,6 +256,13 @@ static bool await_node(struct context *context, const struct up_plan *plan)
     return node != NULL;
 }
 
+/* Whether the site's broker is elsewhere and does not answer. The status then reports that. */
+static bool is_cut_off(struct context *context, const struct up_plan *plan)
+{
+    return plan->has_moved_away && context_client(context) &&
+           context->client.connection.state != CONNECTION_UP;
+}
+
 static bool bring_up_worker(struct context *context, struct up_plan *plan)
 {
     const char *run_as = plan->wanted.values[SETTING_RUN_AS];
@@ -263,7 +274,7 @@ static bool bring_up_worker(struct context *context, struct up_plan *plan)
         return false;
     if (run_as && geteuid() != 0)
         log_line("warning: every user's jobs run as %s, and can read all that you can", run_as);
-    return await_node(context, plan);
+    return is_cut_off(context, plan) || await_node(context, plan);
 }
 
 int command_up(struct context *context, int argc, char **argv)
@@ -280,7 +291,8 @@ int command_up(struct context *context, int argc, char **argv)
     if (setenv("GPOOL_HOME", member_user_folder().text, 1) != 0 || chdir("/") != 0)
         die("cannot leave the current directory: %s", strerror(errno));
     if (!up_settings_lock(&context->error) || !up_plan_make(context, given, &plan) ||
-        !bring_up_broker(context, &plan) || !seal_if_needed(context) ||
+        !bring_up_broker(context, &plan) ||
+        !(is_cut_off(context, &plan) || seal_if_needed(context)) ||
         !bring_up_worker(context, &plan) || !up_settings_save(&plan.wanted, &context->error))
         return context_fail(context);
     return status_print(context, &plan.wanted, given[UP_FLAG_JSON]);

@@ -147,7 +147,7 @@ static bool add_batch_line(struct draft *draft, struct arena *arena, const word_
 
     JobSpec *spec = job_spec_from_options(arena, values, command.words, command.count, error);
 
-    if (!spec ||
+    if (!spec || !job_sites_are_unambiguous(draft->client, values[OPTION_SITE], error) ||
         !job_command_expand(arena, spec, patterns->items + patterns->len - command.count, error))
         return false;
     draft_add(draft, spec);

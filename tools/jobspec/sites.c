@@ -26,6 +26,22 @@ bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struc
     return spec->n_sites || FAIL(error, "name a site, or write " ANY_SITE);
 }
 
+bool job_sites_are_unambiguous(const struct client *client, const char *text, struct error *error)
+{
+    for (size_t i = 0; client && text && i < client->member.membership->n_former; i++) {
+        const char *former = client->member.membership->former[i]->site;
+        const char *own = client_site(client)->name;
+
+        if (strcasecmp(former, own) != 0 && strcmp(former, ANY_SITE) != 0 && list_has(text, former))
+            return FAIL(error,
+                        "%s was your own site's name before it moved; in --site or GPOOL_SITE, "
+                        "write %s for "
+                        "your site, or @%s for a site that has that name now",
+                        former, own, former);
+    }
+    return true;
+}
+
 void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec *spec)
 {
     /* A job's credential works only at the site that runs that job. */

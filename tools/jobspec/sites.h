@@ -7,6 +7,11 @@
 
 /* Reads the value of --site: a list of names, or "any". "@NAME" is always a site's name. */
 bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error);
+/*
+ * Fails if the value of --site has a name that the user's own site had before a move. A script that
+ * meant to keep its job at home would send it to a stranger. `client` and `text` may be NULL.
+ */
+bool job_sites_are_unambiguous(const struct client *client, const char *text, struct error *error);
 /* Fills in the default site, and marks the job as portable if it may run at another site. */
 void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec *spec);
 

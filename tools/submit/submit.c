@@ -258,7 +258,8 @@ static int fill_and_send(struct context *context, const struct submitter *submit
 
     if (submitter->complete_spec && !submitter->complete_spec(context, draft, spec, values))
         return context_fail(context);
-    if (!take_environment(draft, values, &context->error))
+    if (!job_sites_are_unambiguous(draft->client, values[OPTION_SITE], &context->error) ||
+        !take_environment(draft, values, &context->error))
         return context_fail(context);
     if (!batch && !job.after_dashes && !values[OPTION_WRAP])
         script_note_folder(&draft->arena, &draft->context, path, values[OPTION_SEND]);

@@ -21,6 +21,7 @@ BORROWED_FIELDS = {("gpool show", ""): "gpool queue",
                    ("The hook", ""): "gpool queue",
                    ("gpool wait", "failures[]."): "gpool queue",
                    ("gpool sites", "lends_to[]."): "gpool admin trust",
+                   ("gpool status", "not_followed."): "gpool admin notice",
                    ("gpool web", "rows[]."): "gpool usage",
                    ("gpool usage --by job", ""): "gpool usage",
                    ("gpool sim compare", ""): "gpool sim trace"}
@@ -227,6 +228,15 @@ def check_sites(page, grid, me):
     check_command(page, me, "admin", "revoke", "site", "b")
 
 
+def check_following(page, grid, me):
+    mover = User(grid, "mover")
+    mover.run("up", "--no-worker")
+    mover.run("join", me.invite("site", "moved"))
+    check_command(page, mover, "status")
+    check_command(page, mover, "admin", "notice")
+    mover.run("down")
+
+
 def check_simulator(page, grid, me):
     (grid.work / "cluster").write_text("[node one]\ngpus = a100:1\ncpus = 4\n")
     (grid.work / "gpus").write_text("arrival_s,run_s,gpus,user\n0,10,1,ann\n0,10,2,ann\n")
@@ -243,7 +253,7 @@ def test_the_page_of_json_has_every_field_with_its_type(grid):
     cards = [Card("GPU-free", bus=1), Card("GPU-foreign", bus=2, computes={os.getpid(): 100})]
     grid.add_worker("gpu1", "--cpus", 4, env=Driver(grid, cards).env)
     for check in (check_jobs, check_files, check_services, check_grid, check_operators,
-                  check_sites, check_simulator):
+                  check_sites, check_following, check_simulator):
         check(page, grid, me)
     assert not page.faults, "\n".join(sorted(page.faults))
     # These two appear only once a job has run at another site, which needs a sandbox.
