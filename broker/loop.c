@@ -3,8 +3,8 @@
 #include <utlist.h>
 
 #include "base/clock.h"
-#include "broker/api/move/arrival.h"
 #include "broker/api/move/import.h"
+#include "broker/api/move/staging.h"
 #include "broker/bulk.h"
 #include "broker/db/members.h"
 #include "broker/db/prune.h"

@@ -13,7 +13,7 @@
 #include "base/text.h"
 #include "broker/api/auth/invitations.h"
 #include "broker/api/auth/local_login.h"
-#include "broker/api/move/arrival.h"
+#include "broker/api/move/staging.h"
 #include "broker/config/config.h"
 #include "broker/db/check.h"
 #include "broker/db/members.h"

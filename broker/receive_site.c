@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/os/files.h"
 #include "broker/api/move/arrival.h"
+#include "broker/api/move/staging.h"
 #include "broker/recover.h"
 #include "broker/service/site_rules.h"
 #include "proto/net/site_pipe.h"

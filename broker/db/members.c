@@ -135,6 +135,11 @@ const char *member_deny_reason(struct store *store, struct arena *arena, const P
                             "site %s has moved to the grid at %s; gpool 0.2.0 and later follow it "
                             "by themselves",
                             member->site, move->to->address);
+    if (site->departure)
+        return arena_printf(arena,
+                            "site %s has a new key, and has moved to another grid; ask its "
+                            "operator for a new token, and join from a new folder",
+                            member->site);
     if (site->revoked)
         return arena_printf(arena, "site %s was revoked from the grid", member->site);
     if (member->site_generation != site->generation)

@@ -19,6 +19,12 @@ def records(daemon, table, kind=None):
                     for key, value in transaction.cursor()}
 
 
+def checksummed(key, message):
+    value = message.SerializeToString()
+    seed = crypto_shorthash_siphash24(key, bytes(16)) + bytes(8)
+    return crypto_shorthash_siphash24(value, seed) + value
+
+
 def rewrite(daemon, table, key, message):
     """Replaces a record, with a valid checksum. If `message` is None, it deletes the record."""
     with open_store(daemon) as store:
@@ -26,6 +32,4 @@ def rewrite(daemon, table, key, message):
             if message is None:
                 transaction.delete(key)
                 return
-            value = message.SerializeToString()
-            seed = crypto_shorthash_siphash24(key, bytes(16)) + bytes(8)
-            transaction.put(key, crypto_shorthash_siphash24(value, seed) + value)
+            transaction.put(key, checksummed(key, message))

@@ -144,6 +144,8 @@ int join_with_grid(struct context *context, const Token *token, struct move_opti
         log_line("your grid is now site %s, in the grid at %s", member->identity.site->name,
                  member->membership->grid->address);
         say_what_came(&move);
+        log_line("it lends nothing until you run 'gpool admin trust'; the queue's policy and the "
+                 "hook are now that grid's");
         log_line("keep the old broker running until 'gpool status' shows that all members have "
                  "followed; 'gpool admin notice' prints a text for those who come later");
         log_line("the site's fingerprint is %s; give it to the operators of other sites, who check "

@@ -70,7 +70,9 @@ static const SitePolicy *site_policy_of(struct context *context, const SiteInfo 
                                  &context->error)
             : NULL;
 
-    return site_policy ? site_policy : site_policy_read(&context->arena, NULL);
+    /* A site that has left lends nothing here, whatever its last policy says. */
+    return site_policy && !site->record->departure ? site_policy
+                                                   : site_policy_read(&context->arena, NULL);
 }
 
 static bool is_in_force(const SiteList *sites, const Loan *loan)

@@ -138,8 +138,8 @@ static bool undo(struct move *move, bool by_force)
                     own_site(move));
     if (needs_word && !has_word)
         return FAIL(&move->error,
-                    "only the broker at %s knows whether it has taken site %s: %s; if it is gone "
-                    "for good, add --force",
+                    "only the broker at %s knows whether it has taken site %s: %s; "
+                    "if it is gone for good, add --force",
                     move->closure->to->address, own_site(move), move->error.text);
     return ask_old(move, DEPARTURE_STEP__DEPARTURE_REOPEN, move->closure) != NULL;
 }
@@ -171,7 +171,7 @@ static blob signed_header(struct move *move, const Departure *departure)
                               : NULL;
 
     return claim ? preflight_sign_header(move->client, move->arena, departure->header, claim,
-                                         move->arrival, &move->error)
+                                         move->arrival->grid->broker_key, &move->error)
                  : (blob){0};
 }
 

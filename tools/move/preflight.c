@@ -93,7 +93,7 @@ Signed *preflight_site_claim(struct client *client, struct arena *arena, const c
 }
 
 blob preflight_sign_header(struct client *client, struct arena *arena, blob packed,
-                           Signed *site_claim, const Arrival *there, struct error *error)
+                           Signed *site_claim, blob broker_key, struct error *error)
 {
     SiteHeader *header = codec_unpack(arena, &site_header__descriptor, packed);
 
@@ -107,9 +107,9 @@ blob preflight_sign_header(struct client *client, struct arena *arena, blob pack
 
     if (!draft)
         return (blob){0};
-    /* The other loans name their borrowers by key, so they hold again only if those come along. */
-    site_policy_drop_loan(draft, there->name);
+    /* A loan must not come back to life unseen if the site meets its borrower in another grid. */
+    draft->n_loans = 0;
     header->site_claim = site_claim;
-    header->site_policy = site_policy_sign(client, arena, draft, there->grid->broker_key);
+    header->site_policy = site_policy_sign(client, arena, draft, broker_key);
     return codec_pack(arena, header);
 }

@@ -16,4 +16,4 @@ Signed *preflight_site_claim(struct client *client, struct arena *arena, const c
  * signed for the new broker. The result is empty on failure.
  */
 blob preflight_sign_header(struct client *client, struct arena *arena, blob packed,
-                           Signed *site_claim, const Arrival *there, struct error *error);
+                           Signed *site_claim, blob broker_key, struct error *error);

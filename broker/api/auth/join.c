@@ -1,7 +1,7 @@
 /* Joining: the holder of a token becomes a member, replaces a member's key, or founds a site. */
 #include "base/log.h"
 #include "broker/api/handlers.h"
-#include "broker/api/move/arrival.h"
+#include "broker/api/move/staging.h"
 #include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/service/events.h"

@@ -3,10 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/clock.h"
-#include "base/log.h"
 #include "broker/api/move/import.h"
 #include "broker/api/move/install.h"
+#include "broker/api/move/staging.h"
 #include "broker/db/imported.h"
 #include "broker/db/ledger.h"
 #include "broker/db/members.h"
@@ -14,16 +13,13 @@
 #include "proto/auth/move_notice.h"
 
 #define MOST_IMPORTED_BYTES (UINT64_C(8) << 30)
-/* How often the token of an unfinished move is checked, since it can expire or be revoked. */
-#define TOKEN_CHECK_US (10 * SECOND_US)
 enum {
     CURSOR_MOST_BYTES = 1024,
-    DISCARDED_ENTRIES_PER_STEP = 1000,
     LEAST_PAGE_BYTES = 4096, /* what even an empty page counts as */
     BUSY_RETRY_MS = 20
 };
 
-/* One site's move, as the store has it. */
+/* One request, and the move that the store has under its site's name. */
 struct incoming {
     struct broker *broker;
     struct arrival_sender sender;
@@ -34,44 +30,10 @@ struct incoming {
     struct error error;
 };
 
-static struct incoming load(struct broker *broker, const char *site)
-{
-    struct arena *arena = &broker->arena;
-    struct key key = key_of_text(site);
-    struct incoming incoming = {
-        broker,
-        .arrival = store_load(broker->store, TABLE_ARRIVALS, key, arena, &arrival__descriptor),
-        .staged =
-            store_load(broker->store, TABLE_STAGED_SITES, key, arena, &staged_site__descriptor)};
-    ARENA_NEW(arena, Arrival, none, ARRIVAL__INIT);
-
-    none->name = arena_strdup(arena, site);
-    incoming.arrival = incoming.arrival ? incoming.arrival : none;
-    return incoming;
-}
-
-static void save(const struct incoming *incoming)
-{
-    store_save(incoming->broker->store, TABLE_ARRIVALS, key_of_text(incoming->arrival->name),
-               incoming->arrival);
-    incoming->broker->arrivals_us = 0;
-}
-
-static void save_staged(const struct incoming *incoming)
-{
-    store_save(incoming->broker->store, TABLE_STAGED_SITES, key_of_text(incoming->arrival->name),
-               incoming->staged);
-}
-
 static bool is_this_move(const struct incoming *incoming)
 {
     return incoming->arrival->stage &&
            blob_equal(incoming->arrival->move_id, incoming->request->move_id);
-}
-
-static bool is_committed(const Arrival *arrival)
-{
-    return arrival->stage >= ARRIVAL_STAGE__STAGE_INSTALLING;
 }
 
 static bool has_room(struct incoming *incoming, size_t bytes)
@@ -130,17 +92,9 @@ static bool begin(struct incoming *incoming)
     arrival->token_key = token ? token->claim->transport_key : (blob){0};
     staged->header = header;
     staged->kept_entries = ledger_head(incoming->broker->store, name).number;
-    incoming->staged = staged;
-    save(incoming);
-    save_staged(incoming);
+    staging_save_arrival(incoming->broker, incoming->arrival);
+    staging_save_site(incoming->broker, name, staged);
     return true;
-}
-
-/* Takes a site's move no further than it has come. What is staged of it is then removed. */
-static void give_up(struct incoming *incoming)
-{
-    incoming->arrival->stage = ARRIVAL_STAGE__STAGE_ABANDONED;
-    save(incoming);
 }
 
 /*
@@ -222,7 +176,7 @@ static bool take_page(struct incoming *incoming)
     /* Some of a bad page's entries may be in the ledger, so the move cannot go on. */
     if (!is_staged)
         incoming->arrival->stage = ARRIVAL_STAGE__STAGE_ABANDONED;
-    save(incoming);
+    staging_save_arrival(incoming->broker, incoming->arrival);
     return is_staged;
 }
 
@@ -246,7 +200,7 @@ static bool commit(struct incoming *incoming)
 
     if (!is_under_way(incoming))
         return false;
-    if (is_committed(arrival))
+    if (arrival_is_committed(arrival))
         return true;
     if (arrival->stage != ARRIVAL_STAGE__STAGE_RECEIVED)
         return FAIL(&incoming->error, "the new broker does not have all of the site yet");
@@ -262,7 +216,7 @@ static bool commit(struct incoming *incoming)
     arrival->notice = incoming->request->notice;
     arrival->token_key = token ? token->claim->transport_key : (blob){0};
     install_begin(broker, arrival);
-    save(incoming);
+    staging_save_arrival(incoming->broker, incoming->arrival);
     return true;
 }
 
@@ -270,19 +224,21 @@ static bool commit(struct incoming *incoming)
 static bool abandon(struct incoming *incoming)
 {
     Arrival *arrival = incoming->arrival;
-    bool is_other_move = !is_this_move(incoming);
+    const Principal *token = incoming->sender.token;
 
-    if (is_committed(arrival) && (!is_other_move || incoming->staged))
+    if (arrival_is_committed(arrival) && (is_this_move(incoming) || incoming->staged))
         return true;
-    if (is_other_move && incoming->staged &&
+    /* A token that has lapsed can give up only the move that it began. */
+    if (incoming->staged && token && !blob_equal(token->claim->transport_key, arrival->token_key) &&
         !admission_token_is_usable(incoming->broker, incoming->sender, &incoming->error))
         return false;
     /* The name is another site's, or this one's already, so nothing can begin under it. */
-    if (is_committed(arrival) &&
+    if (arrival_is_committed(arrival) &&
         !site_load(incoming->broker->store, &incoming->broker->arena, arrival->name)->departure)
         return true;
     arrival->move_id = incoming->request->move_id;
-    give_up(incoming);
+    arrival->stage = ARRIVAL_STAGE__STAGE_ABANDONED;
+    staging_save_arrival(incoming->broker, incoming->arrival);
     return true;
 }
 
@@ -314,13 +270,15 @@ Message *arrival_answer(struct broker *broker, struct arrival_sender sender,
                         const ArrivalRequest *request)
 {
     struct arena *arena = &broker->arena;
-    struct incoming incoming = load(broker, sender.site);
     ARENA_NEW(arena, Refusal, refusal, REFUSAL__INIT);
     ARENA_NEW(arena, Grid, grid, GRID__INIT);
+    struct incoming incoming = {broker,
+                                sender,
+                                request,
+                                staging_load_arrival(broker, sender.site),
+                                staging_load_site(broker, sender.site),
+                                refusal};
 
-    incoming.sender = sender;
-    incoming.request = request;
-    incoming.refusal = refusal;
     if (!take_step(&incoming)) {
         refusal->text = arena_strdup(arena, incoming.error.text);
         return arena_copy(arena, MESSAGE_OF(REFUSAL, refusal, refusal), sizeof(Message));
@@ -330,86 +288,4 @@ Message *arrival_answer(struct broker *broker, struct arrival_sender sender,
     grid->broker_transport_key = key_blob(broker->keys.transport_public);
     incoming.arrival->grid = grid;
     return arena_copy(arena, MESSAGE_OF(ARRIVAL, arrival, incoming.arrival), sizeof(Message));
-}
-
-/* Installs or removes the next staged page, or ends the move if none is left. */
-static void advance(struct incoming *incoming)
-{
-    struct broker *broker = incoming->broker;
-    Arrival *arrival = incoming->arrival;
-    struct scan page = scan_prefix(broker->store, TABLE_STAGED_PAGES, key_of_text(arrival->name));
-
-    if (scan_next(&page)) {
-        if (is_committed(arrival)) {
-            install_page(broker, arrival, incoming->staged,
-                         scan_load(&page, &broker->arena, &site_page__descriptor));
-            save_staged(incoming);
-        }
-        store_delete(broker->store, TABLE_STAGED_PAGES, page.key);
-        return;
-    }
-    if (is_committed(arrival)) {
-        install_finish(broker, arrival, incoming->staged);
-        arrival->stage = ARRIVAL_STAGE__STAGE_DONE;
-        save(incoming);
-        if (arrival->token_key.len)
-            log_line("site %s has moved here from another grid", arrival->name);
-    } else if (!ledger_discard(broker->store, arrival->name, incoming->staged->kept_entries,
-                               DISCARDED_ENTRIES_PER_STEP)) {
-        return;
-    }
-    store_delete(broker->store, TABLE_STAGED_SITES, key_of_text(arrival->name));
-}
-
-static bool token_has_lapsed(struct broker *broker, const Arrival *arrival)
-{
-    const Principal *token =
-        arrival->token_key.len
-            ? member_by_transport_key(broker->store, &broker->arena, arrival->token_key.data)
-            : NULL;
-
-    return token && !invitation_is_usable(token, broker->now_us);
-}
-
-int64_t arrivals_step(struct broker *broker)
-{
-    int64_t next_us = NEVER_US;
-
-    for (struct scan at = scan_from(broker->store, TABLE_STAGED_SITES, (struct key){0});
-         scan_next(&at);) {
-        struct incoming incoming = load(broker, (const char *)at.key.bytes);
-        const Arrival *arrival = incoming.arrival;
-
-        if (arrival->stage < ARRIVAL_STAGE__STAGE_ABANDONED && token_has_lapsed(broker, arrival))
-            give_up(&incoming);
-        if (arrival->stage >= ARRIVAL_STAGE__STAGE_ABANDONED) {
-            advance(&incoming);
-            return broker->now_us;
-        }
-        next_us = arrival->token_key.len ? broker->now_us + TOKEN_CHECK_US : next_us;
-    }
-    return next_us;
-}
-
-bool arrivals_are_settled(struct store *store, const char *site, struct error *error)
-{
-    struct scan at =
-        scan_prefix(store, TABLE_STAGED_SITES, site ? key_of_text(site) : (struct key){0});
-
-    return !scan_next(&at) ||
-           FAIL(error,
-                "site %s has begun to move to this broker; its operator finishes that by running "
-                "the same command again, or adds --cancel",
-                (const char *)at.key.bytes);
-}
-
-bool arrival_is_of_first_site(struct store *store, const char *site)
-{
-    struct arena arena = {0};
-    const Arrival *arrival =
-        store_load(store, TABLE_ARRIVALS, key_of_text(site), &arena, &arrival__descriptor);
-    bool is_first = arrival && is_committed(arrival) && !arrival->token_key.len;
-
-    arena_free(&arena);
-    return is_first;
 }

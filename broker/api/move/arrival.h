@@ -13,12 +13,3 @@
 /* Returns a Message in the broker's arena: how far the site has come, or a refusal. */
 Message *arrival_answer(struct broker *broker, struct arrival_sender sender,
                         const ArrivalRequest *request);
-/*
- * Installs or removes one staged page. Returns the wall time at which to call it again, which may
- * be NEVER_US. A request sets `broker->arrivals_us` if it leaves such work.
- */
-int64_t arrivals_step(struct broker *broker);
-/* Fails while a site of this name, or with NULL of any name, has begun to come but is not here. */
-bool arrivals_are_settled(struct store *store, const char *site, struct error *error);
-/* Returns whether the site has come into this store as its first site. */
-bool arrival_is_of_first_site(struct store *store, const char *site);

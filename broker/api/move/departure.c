@@ -169,6 +169,7 @@ static bool leaves_site_as_it_is(Message__BodyCase kind)
     case MESSAGE__BODY_ABSENT_MEMBERS:
     case MESSAGE__BODY_READ_KEYS:
     case MESSAGE__BODY_READ_BACKUP:
+    case MESSAGE__BODY_READ_ENDINGS:
     case MESSAGE__BODY_READ_LEDGER:
     case MESSAGE__BODY_READ_LOG:
     case MESSAGE__BODY_READ_QUEUE_SNAPSHOT:

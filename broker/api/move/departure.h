@@ -7,7 +7,7 @@
  * however often it is read, and the site is never live at two brokers. It stays closed after it has
  * left, until it comes back.
  *
- * This folder may use broker/service and all that it may use.
+ * This folder may use broker/api and all that it may use.
  */
 #pragma once
 

@@ -12,6 +12,7 @@ from google.protobuf import json_format
 from nacl.signing import VerifyKey
 
 from grid import GUEST, ROOT, Daemon, User
+from moving import await_node, free_address, money_of, run_job, runs_of, second_grid
 from peer import HEADER_BYTES, Client, Keys, hash_of, membership, pb
 
 ARCHIVES = sorted((ROOT / "tests/fixtures").glob("*.tar.xz"))
@@ -109,6 +110,28 @@ def test_its_jobs_and_ledger_are_whole_and_its_waiting_jobs_run(release, source)
     ada.run("release", "--all")
     ada.run("wait", *waiting)
     assert len(waiting) == 7 and ada.run("logs", 6).stdout == "ran\n"
+
+
+def test_its_grid_can_join_another(grid, release):
+    release.take_store()
+    release.start()
+    ada = release.ada
+    ada.run("cancel", *(job["id"] for job in ada.json("queue")))
+    books = money_of(ada), runs_of(ada)
+    with second_grid(grid, "host") as host:
+        # The archive lacks the site's key, so the site must keep its name.
+        host.broker = Daemon(host, "gpool-broker", "broker", ["--config", host.rules])
+        host.rules.write_text("[grid]\ncurrency = EUR\n")
+        token = host.broker.do("--init", "--site", "a", "--listen", free_address()).split()[0]
+        host.broker.start()
+        host.operator = User(host, "hal")
+        host.operator.run("join", token)
+        ada.run("join", host.operator.invite("site", "home"))
+        assert (money_of(ada), runs_of(ada)) == books and books[1]
+        ada.run("admin", "audit")
+        ada.run("admin", "seal")
+        await_node(ada, "gpu1")
+        assert run_job(ada, "-t", 1)["cost"] > 0
 
 
 def test_its_frames_read_the_same_and_its_requests_get_the_same_answers(release):

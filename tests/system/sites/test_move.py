@@ -7,6 +7,8 @@ import pytest
 from grid import User
 from moving import (GPUS, PRICED, await_node, free_address, money_of, own_broker, run_job, runs_of,
                     second_grid)
+from peer import Client, Keys, membership, pb
+from records import checksummed, open_store, records
 
 
 @pytest.fixture
@@ -35,6 +37,8 @@ def test_a_grid_joins_with_all_that_it_has(grid, old):
             "--start", "2099-01-01", "--duration", "1h")
     open_token = bea.invite("user", "lee")
     job = run_job(kim, "--qos", "small")
+    lost, kim = kim, User(old, "kim", "anew")
+    kim.run("join", bea.invite("user", "kim", "--replace"))
     money, runs = money_of(bea), runs_of(bea)
     assert job["cost"] > 0 and runs == [(job["id"], "kim", job["cost"])]
 
@@ -53,7 +57,8 @@ def test_a_grid_joins_with_all_that_it_has(grid, old):
     later = run_job(kim, "--qos", "small")
     assert later["id"] > job["id"] and (later["site"], later["user_site"]) == ("b", "b")
     assert money_of(bea)["kim"] == pytest.approx(money["kim"] - later["cost"], abs=Decimal("0.002"))
-    assert "revoked" in eve.refused("queue")
+    assert "revoked" in eve.refused("queue") and "replaced" in lost.refused("queue")
+    assert "was revoked" in bea.refused("admin", "invite", "user", "eve")
     assert User(old, "lee").json("join", open_token)["site"] == "b"
     grid.broker.stop()
     grid.broker.do("--check")
@@ -106,12 +111,42 @@ def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
     assert books()[:3] == (before[0], runs, before[2])
     assert [Decimal(each["balance"]) for each in bea.json("balance")
             if (each["account"], each["site"]) == ("bea@b", "b")] == [money]
+    assert [site["lends_to"] for site in ada.json("sites") if site["name"] == "b"] == [[]]
+    bea.run("admin", "trust", "home")
     run_job(ada, "--site", "b", "--chdir", "/tmp")
 
     again = own_broker(grid, "again")
     leave(bea, again)
     again.start()
     assert len(books()[1]) == 5
+
+
+def test_a_site_of_many_pages_arrives_whole(grid, old):
+    bea = old.operator
+    client = Client.greeted(bea.home)
+    for number in range(70):
+        invitation = pb.Certificate()
+        invitation.CopyFrom(membership(bea.home).certificate)
+        keys = Keys()
+        invitation.claims.append(client.keys.seal("gpool claim", pb.Claim(
+            role="ROLE_USER", name=f"u{number}", key=keys.public, invitation=True, uses=1,
+            transport_key=keys.transport_public, expires_us=2 ** 62)))
+        assert client.ask(invite=invitation).HasField("done")
+    run_job(bea)
+    old.broker.stop()
+    record, = records(old.broker, b"jobs", pb.JobRecord).values()
+    record.terms.price = 0
+    with open_store(old.broker) as store, store.begin(
+            db=store.open_db(b"attempts"), write=True) as transaction:
+        for record.serial in range(2, 2102):
+            key = (1).to_bytes(8, "big") + record.serial.to_bytes(8, "big")
+            transaction.put(key, checksummed(key, record))
+    old.broker.start()
+    runs = runs_of(bea)
+
+    moved = bea.json("join", grid.operator.invite("site", "b"))["moved"]
+
+    assert (moved["invitations"], moved["attempts"]) == (70, 2101) and runs_of(bea) == runs
 
 
 def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
@@ -147,6 +182,7 @@ def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
     first = bea.submit("--array", "1-3", "--send", "input", "--", "sh", "-c", "echo 1 > result")
     bea.run("wait", first)
     bea.run("fetch", first + 2, "--into", old.work / "fetched")
+    bea.run("run", "--send", "input", "--", "true")
     assert f"outputs of jobs {first}-{first + 1}, " in refusal()
     assert bea.json("join", token, "--discard-outputs")["site"] == "b"
 
@@ -157,5 +193,6 @@ def test_a_site_cannot_leave_while_a_borrower_runs_there(grid, lab, any_site):
     assert f"runs job {job} of" in lab.refused("admin", "leave", "--to", grid.folder / "own")
     grid.finish(job)
     grid.operator.run("wait", job)
-    said = lab.run("admin", "leave", "--to", grid.folder / "own").stderr
+    said = lab.run("admin", "leave", "--to", grid.folder / "own", "--listen",
+                   free_address()).stderr
     assert f"--state {grid.folder}/own --config {grid.folder}/own/rules.ini" in said
