@@ -10,6 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from driver import Card, Driver
 from grid import ACCOUNT, BUILD, ROOT, User, until
+from moving import free_address
 
 REFERENCE = ROOT / "docs/reference"
 GENERATOR = "tools/packaging/man_pages.py"
@@ -226,6 +227,10 @@ def check_sites(page, grid, me):
     check_command(page, me, "admin", "statement")
     check_command(page, me, "admin", "trust", "b", "--withdraw")
     check_command(page, me, "admin", "revoke", "site", "b")
+    leaver = grid.add_site("c", "cy")
+    check_command(page, leaver, "admin", "leave", "--cancel", section="gpool admin leave --cancel")
+    check_command(page, leaver, "admin", "leave", "--to", grid.folder / "c", "--listen",
+                  free_address())
 
 
 def check_following(page, grid, me):
