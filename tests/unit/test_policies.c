@@ -422,5 +422,10 @@ Test(qos_limit, a_users_small_jobs_overtake_their_large_one_only_while_it_must_w
     cr_assert_not(sim_node_of(&lab, small + 2));
     sim_finish(&lab, small + 1);
     cr_assert(sim_node_of(&lab, large));
+
+    /* A job that starts in the same pass, but before the large one's turn, has not overtaken it. */
+    sim_enqueue(&lab, 2, (struct job_options){2});
+    sim_enqueue(&lab, 2, (struct job_options){4});
+    cr_assert(sim_node_of(&lab, sim_submit(&lab, 2, (struct job_options){1})));
     sim_free(&lab);
 }

@@ -132,7 +132,10 @@ const struct job *limits_overtaken_job(struct core *core, const struct fit_query
     const struct job *first =
         most && own_gpus ? TREE_ITEM(tree_first(&user->waiting), struct job, in_user) : NULL;
 
-    if (!first || first->id != user->record.head_job_id || first->request->wanted->gpus <= own_gpus)
+    /* Nothing has overtaken a job that became the first only now, when the one before it started.
+     */
+    if (!first || first->id != user->record.head_job_id ||
+        user->record.head_since_us >= query->now_us || first->request->wanted->gpus <= own_gpus)
         return NULL;
 
     uint32_t gpus = first->request->wanted->gpus;
