@@ -29,14 +29,25 @@ struct node *cluster_node(const struct cluster *cluster, uint32_t id)
     return found && found->id == id ? found : NULL;
 }
 
+/* Types are never freed, so one that a change of partitions has left empty is used again. */
 static struct gpu_type *find_or_add_type(struct cluster *cluster, const struct gpu_type *like)
 {
-    VEC_EACH (gpu_type, cluster->gpu_types)
-        if ((*gpu_type)->kind == like->kind && (*gpu_type)->site == like->site &&
-            (*gpu_type)->partitions == like->partitions &&
-            (*gpu_type)->nominal_mib == like->nominal_mib &&
-            strcmp((*gpu_type)->model.words, like->model.words) == 0)
-            return *gpu_type;
+    struct gpu_type *unused = NULL;
+
+    VEC_EACH (each, cluster->gpu_types) {
+        if ((*each)->kind != like->kind || (*each)->site != like->site ||
+            (*each)->nominal_mib != like->nominal_mib ||
+            strcmp((*each)->model.words, like->model.words) != 0)
+            continue;
+        if ((*each)->partitions == like->partitions)
+            return *each;
+        if (!tree_size(&(*each)->groups))
+            unused = *each;
+    }
+    if (unused) {
+        unused->partitions = like->partitions;
+        return unused;
+    }
 
     struct gpu_type *gpu_type = xcalloc(1, sizeof(*gpu_type));
 
