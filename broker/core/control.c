@@ -2,6 +2,7 @@
 #include "broker/core/core.h"
 #include "broker/core/fit/limits.h"
 #include "broker/core/jobs/lifecycle.h"
+#include "broker/core/queue/policy.h"
 #include "broker/core/queue/queue.h"
 #include "proto/model/job_spec.h"
 
@@ -55,6 +56,8 @@ void core_restrict_to_site(struct core *core, struct job *job, const char *site)
     queue_leave(&core->queue, job);
     job->request = request_at_site(&core->requests, wider, site);
     request_resolve(&core->requests, job->request);
+    /* The key may have come from its QoS level at one of the other sites. */
+    job->has_key &= !core->rules->policy->uses_levels;
     queue_enter(&core->queue, job);
     limits_count_pending(core, job, 1);
     request_release(&core->requests, wider);

@@ -37,27 +37,10 @@ struct core *core_create(const struct rules *rules, struct catalog catalog)
     *core = (struct core){.rules = rules, .catalog = catalog, .next_pass_us = NEVER_US};
     core->requests = (struct request_table){NULL, &core->cluster, catalog};
     core->queue.rules = core->cluster.rules = rules;
+    core->queue.keys_policy = rules->policy;
     core->queue.catalog = catalog;
     core->queue.core = core;
     return core;
-}
-
-/*
- * With -1, takes the waiting jobs that may use the site, or all if it is NULL, out of the queue.
- * With 1, puts them back under new keys.
- */
-static void move_waiting_jobs(struct core *core, const struct site *site, int sign)
-{
-    TREE_EACH (submission, &core->submissions, struct submission, in_core) {
-        for (struct job *job = submission->jobs; job < submission->jobs + submission->job_count;
-             job++) {
-            if (job->phase == PHASE_ABSENT || (site && !request_allows_site(job->request, site)))
-                continue;
-            job->has_key = false;
-            if (job->phase == PHASE_WAITING)
-                (sign < 0 ? queue_leave : queue_enter)(&core->queue, job);
-        }
-    }
 }
 
 static void count_runs(struct core *core, const struct site *site, int sign)
@@ -71,15 +54,12 @@ static void count_runs(struct core *core, const struct site *site, int sign)
 
 void core_set_rules(struct core *core, const struct rules *rules)
 {
-    move_waiting_jobs(core, NULL, -1);
-    core->rules = core->queue.rules = rules;
+    core->rules = rules;
     cluster_set_rules(&core->cluster, rules);
-    queue_reset(&core->queue);
-    move_waiting_jobs(core, NULL, 1);
+    queue_set_rules(&core->queue, rules);
     core->changed = true;
 }
 
-/* The waiting jobs need not be touched, unless their keys come from the site's QoS levels. */
 void core_set_site_rules(struct core *core, const char *name, const struct rules *rules)
 {
     struct site *site = sites_get(&core->cluster.sites, name);
@@ -88,10 +68,8 @@ void core_set_site_rules(struct core *core, const char *name, const struct rules
     count_runs(core, site, -1);
     cluster_set_site_rules(&core->cluster, site, rules ? rules : &rules_none);
     count_runs(core, site, 1);
-    if (core->rules->policy->uses_levels && (had_levels || site->has_levels)) {
-        move_waiting_jobs(core, site, -1);
-        move_waiting_jobs(core, site, 1);
-    }
+    if (had_levels || site->has_levels)
+        queue_note_new_levels(&core->queue);
     core->changed = true;
 }
 

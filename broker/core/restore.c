@@ -67,5 +67,5 @@ void core_hold_restored_jobs(struct core *core)
 void core_restore_queue_order(struct core *core)
 {
     if (core->rules->policy->key)
-        core_set_rules(core, core->rules);
+        queue_rekey_all(&core->queue);
 }

@@ -18,7 +18,7 @@ static void answer(const struct request *request, Reloaded *reloaded, const char
     ledger_note_action(request->broker, request->session, "reloaded %s", file_name);
     reloaded->site = request->session->principal->site;
     rule_warnings_find(request, reloaded);
-    /* New rules make the core look at every job and every node again. */
+    /* New rules can make the core look at every node, and by and by at every job, again. */
     session_charge_rows(request->session, totals.unfinished + totals.nodes);
     done.count = 1;
     done.reloaded = reloaded;

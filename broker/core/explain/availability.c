@@ -174,6 +174,22 @@ static void look_while_reserved(void *context)
     check->look(check->context, check);
 }
 
+/* A job for one site does not queue behind those of its user's that wait for other sites. */
+static const struct turn *turns_at_sites(struct core *core, uint32_t user_id,
+                                         const struct resource_request *request, int64_t now_us,
+                                         struct arena *arena)
+{
+    struct turn *turns = ARENA_ARRAY(arena, struct turn, core->cluster.sites.all.len);
+
+    VEC_EACH (site, core->cluster.sites.all) {
+        struct resource_request *there = request_at_site(&core->requests, request, (*site)->name);
+
+        turns[(*site)->number] = queue_turn_if_submitted(&core->queue, user_id, there, now_us);
+        request_release(&core->requests, there);
+    }
+    return turns;
+}
+
 void availability_inspect(struct core *core, uint32_t user_id, const char *site, int64_t now_us,
                           struct arena *arena,
                           void (*look)(void *context, struct availability_check *check),
@@ -197,7 +213,8 @@ void availability_inspect(struct core *core, uint32_t user_id, const char *site,
                                        context};
 
     schedule_inspect(core, with_gpu,
-                     queue_turn_if_submitted(&core->queue, user_id, with_gpu, now_us), now_us,
+                     queue_turn_if_submitted(&core->queue, user_id, with_gpu, now_us),
+                     turns_at_sites(core, user_id, with_gpu, now_us, arena), now_us,
                      look_while_reserved, &check);
     request_release(&core->requests, with_gpu);
     request_release(&core->requests, without_gpu);

@@ -253,9 +253,9 @@ static void explain_order(struct explainer *explainer)
 
     add_line(explainer, "The queue is ordered by %s.", policy->order);
     add_line(explainer,
-             "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one.",
-             queue_ordinal(job), user->name, running, plural(running),
-             queue_ordinal(job) - running - 1);
+             "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one%s.",
+             queue_ordinal(job), user->name, running, plural(running), queue_own_jobs_before(job),
+             queue_own_jobs_before(job) < tree_rank(&job->in_user) ? " for the same sites" : "");
     if (policy->follows_usage)
         explain_share(explainer);
     if (job->nice)
@@ -401,7 +401,7 @@ void why_explain(struct core *core, struct job *job, bool any_site, int64_t now_
     explainer.could_fit = !other_sites_explain_misfit(core, job, now_us, &misfit);
     if (!explainer.could_fit && explainer.query.limit != LIMIT_REFUSED)
         add_line(&explainer, "It cannot run on the present nodes: %s.", misfit.text);
-    schedule_inspect(core, job->request, queue_turn(&core->queue, job), now_us, look_at_nodes,
+    schedule_inspect(core, job->request, queue_turn(&core->queue, job), NULL, now_us, look_at_nodes,
                      &explainer);
 
     int64_t start_us = MAX(MAX(explainer.soonest_us, chosen_us),

@@ -181,7 +181,7 @@ static bool try_candidate(struct resolver *resolver, struct gpu_type *gpu_type,
 
     const struct qos *qos = request_qos(request, site);
 
-    request->site_bits |= UINT64_C(1) << site->number % 64;
+    request->site_bits |= site_bit(site);
     candidate.qos_index = *qos->name ? (uint8_t)(qos - site->rules->qos.items) : MOST_QOS;
     candidate.run_us =
         expected_run_us(resolver->requests->cluster->rules, request->wanted, gpu_type);

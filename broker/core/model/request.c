@@ -34,8 +34,10 @@ struct resource_request *request_get(struct request_table *requests, const Resou
             *reach->origin ? sites_get(&requests->cluster->sites, reach->origin) : NULL;
         request->arena = arena;
         request->types_version = request->nodes_version = request->headroom_version = UINT64_MAX;
+        request->allowed_sites = reach->n_sites ? 0 : UINT64_MAX;
         for (size_t i = 0; i < reach->n_sites; i++)
-            sites_get(&requests->cluster->sites, reach->sites[i]);
+            request->allowed_sites |=
+                site_bit(sites_get(&requests->cluster->sites, reach->sites[i]));
         HASH_ADD_KEYPTR(hh, requests->table, packed.data, packed.len, request);
     }
     request->references++;

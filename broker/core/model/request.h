@@ -57,15 +57,16 @@ struct node_exclusion {
 struct resource_request {
     struct arena arena;
     Resources *wanted;
-    Reach *reach;        /* the sites that it may use, and the files that it needs */
-    struct site *origin; /* the user's site; if it is NULL, no site counts as remote */
+    Reach *reach;           /* the sites that it may use, and the files that it needs */
+    struct site *origin;    /* the user's site; if it is NULL, no site counts as remote */
+    uint64_t allowed_sites; /* the site_bit of each site that it may use */
     VEC(struct node_exclusion) exclusions; /* nodes that lack its directory or disk space */
     struct error *disk_space_error;        /* a node's last complaint about disk space, or NULL */
     size_t references;
     struct resource_request *outline; /* see request_outline; NULL until it is needed */
     char *obstacle; /* why the cheapest unsuitable partition refuses it, or NULL */
     VEC(struct candidate) candidates; /* see request_resolve */
-    uint64_t site_bits;               /* 1 << (number % 64) for the site of each candidate */
+    uint64_t site_bits;               /* the site_bit of each candidate's site */
     uint64_t types_version;
     bool is_personal;           /* a loan covers only some users, so they may fare differently */
     bool fits_open_node;        /* an open node could hold it, as of `nodes_version` */
@@ -148,6 +149,11 @@ bool request_suits(const struct resource_request *request, const struct site *si
 bool request_allows_partition(const struct resource_request *request, const struct site *site,
                               const struct partition *partition, const char *model);
 bool request_allows_site(const struct resource_request *request, const struct site *site);
+/* Whether it may run at its user's own site; see site_bit for a grid of very many sites. */
+static inline bool request_allows_origin(const struct resource_request *request)
+{
+    return request->origin && request->allowed_sites & site_bit(request->origin);
+}
 /* Whether the request's --nodelist names this node. It is false if there is no such list. */
 bool request_lists_node(const struct resource_request *request, const struct node *node);
 /* Whether the request's --nodelist, --exclude and --constraint allow this group. */

@@ -25,7 +25,7 @@ struct site {
     struct amount partition_totals[MOST_PARTITIONS]; /* the GPUs and cores of each partition */
     VEC(struct loan) loans;                          /* what it lends */
     struct arena arena;                              /* owns the loans' terms */
-    uint64_t waiting;     /* how many jobs of its own users are waiting */
+    uint64_t waiting;     /* how many jobs of its own users are waiting, and may run here */
     bool has_own_waiting; /* it lends, and its own users had jobs waiting when this pass began */
     /* Its workers last measured these on their connections to the broker. They are 0 if unknown. */
     int64_t round_trip_us, bytes_per_s;
@@ -39,6 +39,13 @@ struct sites {
 struct rule_kinds {
     bool has_partitions, has_qos, has_groups;
 };
+
+/* In a grid of over 64 sites, several share a bit, so only a clear bit says anything for certain.
+ */
+static inline uint64_t site_bit(const struct site *site)
+{
+    return UINT64_C(1) << site->number % 64;
+}
 
 /* Returns NULL if there is no site of that name. */
 struct site *sites_find(const struct sites *sites, const char *name);

@@ -29,6 +29,11 @@ struct queue {
     VEC(struct subqueue *) skipped_subqueues;
     VEC(struct user *) deferred_users; /* those with a subqueue that queue_defer has moved */
     uint64_t waiting, running;         /* the numbers of jobs in PHASE_WAITING and PHASE_RUNNING */
+
+    /* See rekey.c. */
+    const struct policy *keys_policy; /* the one that gave the jobs their keys */
+    uint64_t rekey_from;   /* the first job whose key may come from old QoS levels, or 0 for none */
+    bool must_rekey_again; /* the levels have changed again since the jobs before it were done */
 };
 
 /* An operator's reservation of nodes or GPUs. */
@@ -53,6 +58,7 @@ struct preemptor {
     uint64_t job_id;
     uint32_t node_id;
     struct amount need;
+    const struct site *origin; /* its user's site, which is also the node's */
 };
 
 /* A job that could start now, but waits for a faster GPU that is about to be free. */

@@ -72,7 +72,7 @@ static void sort_by_round(const struct queue *queue, const struct job *job,
                           struct sort_key *sort_key)
 {
     (void)queue;
-    sort_key->numbers[SORT_RANK] = tree_rank(&job->in_user);
+    sort_key->numbers[SORT_RANK] = queue_own_jobs_before(job);
     sort_key->numbers[SORT_SINCE] = job->submission->user->record.last_start_us;
 }
 

@@ -15,8 +15,8 @@ struct policy {
      */
     int64_t (*key)(struct queue *queue, const struct job *job);
     /*
-     * Sets SORT_RANK and SORT_SINCE, which place a job among all users' jobs. Of one user's jobs, a
-     * later one must never get a lower sort key.
+     * Sets SORT_RANK and SORT_SINCE, which place a job among all users' jobs. Within a subqueue, a
+     * later job must never get a lower sort key.
      */
     void (*set_sort_key)(const struct queue *queue, const struct job *job,
                          struct sort_key *sort_key);

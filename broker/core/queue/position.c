@@ -17,14 +17,35 @@ enum {
     SAMPLED_USERS = 32
 };
 
+/* Counts the subqueue's jobs that come before one of the same user. */
+static uint32_t count_before(const struct subqueue *subqueue, const struct job *job)
+{
+    const struct tree_node *from =
+        tree_seek(&subqueue->jobs, &job->in_subqueue, subqueue_jobs_in_order);
+
+    return from ? tree_rank(from) : tree_size(&subqueue->jobs);
+}
+
+static bool shares_a_site(const struct subqueue *subqueue, const struct job *job)
+{
+    return subqueue->allowed_sites & job->request->allowed_sites;
+}
+
+uint32_t queue_own_jobs_before(const struct job *job)
+{
+    uint32_t count = tree_rank(&job->in_user);
+
+    VEC_EACH (subqueue, job->submission->user->subqueues)
+        if (!shares_a_site(*subqueue, job))
+            count -= count_before(*subqueue, job);
+    return count;
+}
+
 uint32_t queue_ordinal(const struct job *job)
 {
-    if (job->phase != PHASE_WAITING && job->phase != PHASE_RUNNING)
-        return 0;
-
-    uint32_t ahead = job->phase == PHASE_WAITING ? tree_size(&job->submission->user->running) : 0;
-
-    return ahead + tree_rank(&job->in_user) + 1;
+    if (job->phase == PHASE_WAITING)
+        return tree_size(&job->submission->user->running) + queue_own_jobs_before(job) + 1;
+    return job->phase == PHASE_RUNNING ? tree_rank(&job->in_user) + 1 : 0;
 }
 
 bool queue_is_overdue(const struct job *job)
@@ -125,21 +146,14 @@ struct levels queue_levels_due(const struct queue *queue, const struct job *job)
     return due;
 }
 
-/* Counts the subqueue's jobs that come before one of the same user, or all if `job` is NULL. */
-static uint32_t count_before(const struct subqueue *subqueue, const struct job *job)
-{
-    const struct tree_node *from =
-        job ? tree_seek(&subqueue->jobs, &job->in_subqueue, subqueue_jobs_in_order) : NULL;
-
-    return from ? tree_rank(from) : tree_size(&subqueue->jobs);
-}
-
 int64_t queue_weight_through(const struct job *job)
 {
     int64_t weight = request_weight(job->request);
 
     VEC_EACH (subqueue, job->submission->user->subqueues)
-        weight += count_before(*subqueue, job) * request_weight(subqueue_head(*subqueue)->request);
+        if (shares_a_site(*subqueue, job))
+            weight +=
+                count_before(*subqueue, job) * request_weight(subqueue_head(*subqueue)->request);
     return weight;
 }
 
@@ -179,24 +193,20 @@ size_t queue_subqueue_size(const struct job *job)
     return tree_size(&job->subqueue->jobs);
 }
 
-/*
- * Returns the user's first job whose sort key is not below the limit, or NULL. A user's sort keys
- * rise in the order of their jobs, so this is a binary search.
- */
-static const struct job *first_not_ahead(const struct queue *queue, const struct user *user,
-                                         const struct sort_key *limit)
+/* Counts the subqueue's jobs whose sort keys are below the limit. They rise along the subqueue. */
+static uint32_t count_ahead(const struct queue *queue, const struct subqueue *subqueue,
+                            const struct sort_key *limit)
 {
-    const struct job *first = NULL;
+    const struct tree_node *first_behind = NULL;
 
-    for (const struct tree_node *at = user->waiting.root; at;) {
-        const struct job *job = CONTAINER_OF(at, struct job, in_user);
-        struct sort_key sort_key = queue_sort_key(queue, job);
+    for (const struct tree_node *at = subqueue->jobs.root; at;) {
+        struct sort_key sort_key = queue_sort_key(queue, CONTAINER_OF(at, struct job, in_subqueue));
         bool is_ahead = sort_key_compare(&sort_key, limit) < 0;
 
-        first = is_ahead ? first : job;
+        first_behind = is_ahead ? first_behind : at;
         at = at->child[is_ahead];
     }
-    return first;
+    return first_behind ? tree_rank(first_behind) : tree_size(&subqueue->jobs);
 }
 
 static bool always_counts(const struct queue *queue, const struct user *user, const struct job *job)
@@ -225,12 +235,11 @@ bool queue_each_ahead(const struct queue *queue, const struct job *job,
             weight = passed % stride ? 0 : MIN(stride, others - passed);
             passed++;
         }
-
-        const struct job *end = weight ? first_not_ahead(queue, user, &own) : NULL;
-
         for (size_t i = 0; weight && i < user->subqueues.len; i++) {
             const struct subqueue *subqueue = user->subqueues.items[i];
-            uint32_t count = count_before(subqueue, end);
+            uint32_t count = sort_key_compare(&subqueue->sort_key, &own) < 0
+                                 ? count_ahead(queue, subqueue, &own)
+                                 : 0;
 
             if (count)
                 visit(context, subqueue_head(subqueue), weight * count);

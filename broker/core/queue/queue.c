@@ -74,6 +74,13 @@ static void mark_unsaved(struct queue *queue, struct user *user)
     user->unsaved = true;
 }
 
+static void count_waiting(struct queue *queue, const struct resource_request *request, int sign)
+{
+    queue->waiting += (uint64_t)sign;
+    if (request_allows_origin(request))
+        request->origin->waiting += (uint64_t)sign;
+}
+
 void queue_enter(struct queue *queue, struct job *job)
 {
     struct user *user = job->submission->user;
@@ -91,9 +98,7 @@ void queue_enter(struct queue *queue, struct job *job)
         job->subqueue = subqueue_for(user, job->request);
         tree_insert(&job->subqueue->jobs, &job->in_subqueue, subqueue_jobs_in_order);
         tree_insert(&user->waiting, &job->in_user, user_jobs_in_order);
-        queue->waiting++;
-        if (job->request->origin)
-            job->request->origin->waiting++;
+        count_waiting(queue, job->request, 1);
     }
     mark_stale(queue, user);
 }
@@ -112,9 +117,7 @@ void queue_leave(struct queue *queue, struct job *job)
         if (!tree_size(&job->subqueue->jobs))
             subqueue_close(queue, user, job->subqueue);
         job->subqueue = NULL;
-        queue->waiting--;
-        if (job->request->origin)
-            job->request->origin->waiting--;
+        count_waiting(queue, job->request, -1);
     }
     mark_stale(queue, user);
 }
@@ -147,15 +150,19 @@ void queue_note_substitute(struct queue *queue, struct job *job, const struct jo
     mark_stale(queue, user);
 }
 
-void queue_reset(struct queue *queue)
+bool queue_review_users(struct queue *queue)
 {
-    queue->virtual_time = 0;
+    bool has_new_shares = false;
+
     TREE_EACH (user, &queue->users, struct user, in_queue) {
-        user->share = rules_share(queue->rules, user->name);
-        user->last_tag = user->started_tag = 0;
+        uint32_t share = rules_share(queue->rules, user->name);
+
+        has_new_shares |= share != user->share;
+        user->share = share;
         user->overdue = false;
         mark_stale(queue, user);
     }
+    return has_new_shares;
 }
 
 void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us)

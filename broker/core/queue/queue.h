@@ -38,12 +38,22 @@ void queue_note_substitute(struct queue *queue, struct job *job, const struct jo
 void queue_note_start(struct queue *queue, const struct job *job, int64_t now_us);
 /* Call this when a job that ran has ended. It sends the user to the back among equal ordinals. */
 void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us);
-/* Forgets what an earlier policy or other shares had set. All waiting jobs must have left. */
-void queue_reset(struct queue *queue);
+/* Reads the shares and the patience from the rules again. Returns whether a share has changed. */
+bool queue_review_users(struct queue *queue);
 /* Brings the order up to date with the changes so far, and with the time. */
 void queue_refresh(struct queue *queue, int64_t now_us);
 /* Returns when the passing of time next changes the order, or NEVER_US. */
 int64_t queue_next_change_us(const struct queue *queue);
+
+/* Following the rules (rekey.c) */
+
+/* It takes time for each waiting job only if the policy or a share has changed. */
+void queue_set_rules(struct queue *queue, const struct rules *rules);
+/* Gives all jobs their keys afresh, in the order of their ids. */
+void queue_rekey_all(struct queue *queue);
+/* Call this when QoS levels may have changed, and queue_rekey_some until `rekey_from` is 0. */
+void queue_note_new_levels(struct queue *queue);
+void queue_rekey_some(struct queue *queue);
 
 /* Going through the queue in a pass (queue.c and subqueues.c) */
 
@@ -66,8 +76,13 @@ struct turn queue_turn_if_submitted(struct queue *queue, uint32_t user_id,
 /* Where a job stands (position.c). Call queue_refresh before comparing different users' jobs. */
 
 /*
- * Returns the job's place among its user's jobs, from 1: the running ones come first, and then the
- * waiting ones. It is 0 for a job in any other phase.
+ * Counts the user's waiting jobs that come before this waiting one and have a site in common with
+ * it. The others are left out, or a site whose rules stop them would set this job back elsewhere.
+ */
+uint32_t queue_own_jobs_before(const struct job *job);
+/*
+ * Returns the job's place among its user's jobs, from 1: the running ones come first, and then
+ * those waiting ones. It is 0 for a job in any other phase.
  */
 uint32_t queue_ordinal(const struct job *job);
 struct sort_key queue_sort_key(const struct queue *queue, const struct job *job);
@@ -81,7 +96,7 @@ struct sort_key queue_sort_key_at(const struct queue *queue, struct turn turn, u
 struct levels queue_levels_due(const struct queue *queue, const struct job *job);
 /* Whether the job has been its user's first for longer than the patience, and so goes ahead. */
 bool queue_is_overdue(const struct job *job);
-/* Returns the sum of request_weight over the user's waiting jobs, up to and including this one. */
+/* Returns the sum of request_weight over the job and those that queue_own_jobs_before counts. */
 int64_t queue_weight_through(const struct job *job);
 /* Returns the user's next waiting job if it has the same request, or else NULL. */
 struct job *queue_next_with_same_request(const struct job *job);

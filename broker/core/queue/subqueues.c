@@ -84,6 +84,7 @@ struct subqueue *subqueue_for(struct user *user, struct resource_request *reques
 
     struct subqueue *subqueue = xcalloc(1, sizeof(*subqueue));
 
+    subqueue->allowed_sites = request->allowed_sites;
     subqueue->class =
         exact && request->class ? request->class : xcalloc(1, sizeof(struct request_class));
     subqueue->class->subqueue_count++;

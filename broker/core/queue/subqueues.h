@@ -16,6 +16,7 @@ struct subqueue {
     struct request_class *class;
     struct tree jobs;         /* in their user's own order */
     struct sort_key sort_key; /* that of its first job */
+    uint64_t allowed_sites;   /* the same for all its jobs' requests */
     uint32_t below_level;     /* see queue_defer; 0 unless it has been deferred */
     bool skipped;
     struct tree_node in_class;

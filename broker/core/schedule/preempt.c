@@ -12,7 +12,7 @@
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/membership.h"
 
-/* This bounds the work of one pass. */
+/* This bounds the work of one pass. It is for each site, so that no site can use up another's. */
 enum {
     MOST_PREEMPTORS = 128
 };
@@ -169,7 +169,8 @@ static bool make_room(struct core *core, const struct job *job, const struct fit
                              : arena_printf(&core->effects_arena, "in QoS %s",
                                             request_qos(query->request, best->node->site)->name)));
         VEC_PUSH(core->preemptors,
-                 (struct preemptor){job->id, best->node->id, request_least(query->request, best)});
+                 (struct preemptor){job->id, best->node->id, request_least(query->request, best),
+                                    query->request->origin});
     }
     VEC_FREE(chosen);
     return best != NULL;
@@ -189,7 +190,12 @@ void preempt_for(struct core *core, struct job *job, const struct fit_query *que
 {
     if (!core->preemptible_runs || !could_have_victims(query->request))
         return;
-    for (; job && core->preemptors.len < MOST_PREEMPTORS; job = queue_next_with_same_request(job))
+
+    size_t most = MOST_PREEMPTORS;
+
+    VEC_EACH (each, core->preemptors)
+        most += each->origin != query->request->origin;
+    for (; job && core->preemptors.len < most; job = queue_next_with_same_request(job))
         if (!preempt_is_under_way(core, job) && !make_room(core, job, query))
             return;
 }

@@ -242,6 +242,7 @@ void schedule_run(struct core *core, int64_t now_us)
     struct pass pass = {core, now_us, NEVER_US, .admitted.jobs = room,
                         .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF};
 
+    queue_rekey_some(&core->queue);
     deadlines_review(core, now_us);
     /* A start can meet another job's `after` dependency, which calls for another pass. */
     do {
@@ -262,7 +263,8 @@ int64_t schedule_next_pass_us(const struct core *core)
 {
     int64_t earliest_us = core->cluster.absent ? core->startup_grace_until_us : 0;
 
-    return core->changed ? earliest_us : MAX(core->next_pass_us, earliest_us);
+    return core->changed || core->queue.rekey_from ? earliest_us
+                                                   : MAX(core->next_pass_us, earliest_us);
 }
 
 /* For a job that has room and waits by choice: holds that room as the last pass did. */
@@ -280,6 +282,7 @@ struct inspection {
     struct pass pass;
     const struct resource_request *request;
     struct turn turn;
+    const struct turn *turns_at; /* see schedule_inspect */
     /* These were made after the job's turn at their site, and so do not keep it out. */
     VEC(struct gpu_group *) later_holds;
     VEC(struct gpu_type *) later_claims;
@@ -298,8 +301,9 @@ static bool is_ahead_at(const struct inspection *inspection, const struct job *j
 
     struct sort_key theirs =
         queue_sort_key_at(queue, queue_turn(queue, job), request_qos(job->request, site)->priority);
-    struct sort_key own = queue_sort_key_at(queue, inspection->turn,
-                                            request_qos(inspection->request, site)->priority);
+    struct sort_key own = queue_sort_key_at(
+        queue, inspection->turns_at ? inspection->turns_at[site->number] : inspection->turn,
+        request_qos(inspection->request, site)->priority);
 
     return sort_key_compare(&theirs, &own) < 0;
 }
@@ -345,14 +349,16 @@ static void inspect_round(struct inspection *inspection, enum round round,
 }
 
 void schedule_inspect(struct core *core, const struct resource_request *request, struct turn turn,
-                      int64_t now_us, void (*look)(void *context), void *context)
+                      const struct turn *turns_at, int64_t now_us, void (*look)(void *context),
+                      void *context)
 {
     struct admitted_job room[MOST_ADMITTED_JOBS];
     struct inspection inspection = {
         {core, now_us, .admitted.jobs = room,
          .admitted.avoid_claimed_gpu_types = core->rules->backfill == BACKFILL_OFF},
         request,
-        turn};
+        turn,
+        turns_at};
     uint32_t least_level = UINT32_MAX;
 
     VEC_EACH (site, core->cluster.sites.all)
@@ -361,7 +367,7 @@ void schedule_inspect(struct core *core, const struct resource_request *request,
 
     struct sort_key last_turn = queue_sort_key_at(&core->queue, turn, least_level);
 
-    lending_note_own_waiting(core, request->origin);
+    lending_note_own_waiting(core, request_allows_origin(request) ? request->origin : NULL);
     VEC_EACH (preemptor, core->preemptors)
         hold_node(&inspection.pass, cluster_node(&core->cluster, preemptor->node_id));
     if (any_lender_has_own_waiting(core, request->origin)) {

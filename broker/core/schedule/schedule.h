@@ -19,10 +19,11 @@
 /*
  * Makes the backfill holds of all jobs that are ahead of a job with this request and turn, calls
  * `look`, and removes them again. At a site that lends, all of its own users' jobs count as ahead.
- * No job is started.
+ * No job is started. `turns_at` may give earlier turns for single sites, by their numbers.
  */
 void schedule_inspect(struct core *core, const struct resource_request *request, struct turn turn,
-                      int64_t now_us, void (*look)(void *context), void *context);
+                      const struct turn *turns_at, int64_t now_us, void (*look)(void *context),
+                      void *context);
 
 /* Starts whatever can start. Does nothing before schedule_next_pass_us. */
 void schedule_run(struct core *core, int64_t now_us);
