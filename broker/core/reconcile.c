@@ -57,8 +57,7 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
 
 /*
  * A node's report can charge only an account that the job's user may use, and cannot replace a time
- * limit that the user set. A node of another site can charge no more than the rules would, and
- * nothing for a job that is known only from its report.
+ * limit that the user set. A node of another site can charge no more than the rules would.
  */
 static Terms *checked_terms(struct core *core, const struct job *job, const struct node *node,
                             const Terms *reported)
@@ -73,7 +72,7 @@ static Terms *checked_terms(struct core *core, const struct job *job, const stru
     terms->account = (char *)user_account(job->submission->user, node->site, reported->account);
     terms->time_limit_s = job_time_limit_s(wanted, reported);
     if (job->request->origin && job->request->origin != node->site) {
-        terms->price = partition && job->max_attempts ? MIN(reported->price, partition->price) : 0;
+        terms->price = partition ? MIN(reported->price, partition->price) : 0;
         terms->gpu_equivalents =
             MIN(reported->gpu_equivalents, MAX(MAX(wanted->gpus, wanted->cpus), 1));
     }

@@ -1,6 +1,7 @@
 #include "broker/db/reported_jobs.h"
 
 #include "proto/auth/job_request.h"
+#include "proto/model/job_spec.h"
 
 enum {
     SHARED_PART = 0 /* in a key, this takes the place of a job's id */
@@ -59,6 +60,36 @@ void reported_job_load(struct store *store, struct arena *arena, const Submissio
     assignment->spec = record->reported_spec.len ? record->reported_spec : shared->spec;
     assignment->proof = record->reported_proof;
     assignment->position = record->reported_position;
+}
+
+void reported_job_prove(struct store *store, const AttemptReport *report, const Principal *user,
+                        const char *site, blob broker_key, SubmissionRecord *record)
+{
+    Assignment job = ASSIGNMENT__INIT;
+    struct arena arena = {0};
+    struct error ignored;
+
+    reported_job_load(store, &arena, record, &job);
+
+    const JobRequest *request =
+        job.request && signed_verify(job.request, user->claim->key.data, PURPOSE_REQUEST)
+            ? request_unpack(&arena, job.request, broker_key, &ignored)
+            : NULL;
+    const JobSpec *spec = request ? request_check_spec(&arena, request, &job, &ignored) : NULL;
+
+    if (spec && spec_allows_site(spec, site) &&
+        blob_equal(codec_pack(&arena, spec->resources), codec_pack(&arena, report->resources))) {
+        /* The broker has the first key if the request is older than the backup. */
+        struct key of_request = key_of_bytes(report->request_id), of_job;
+
+        key_add_id(&of_request, user->id);
+        of_job = of_request;
+        key_add_id(&of_job, report->position);
+        record->is_proven = !store_has(store, TABLE_REQUESTS, of_request) &&
+                            !store_has(store, TABLE_REQUESTS, of_job);
+        store_put(store, TABLE_REQUESTS, of_job, (blob){0});
+    }
+    arena_free(&arena);
 }
 
 void reported_job_delete(struct store *store, uint64_t job_id, const SubmissionRecord *record)

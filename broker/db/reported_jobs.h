@@ -15,4 +15,11 @@ void reported_job_add(struct store *store, const AttemptReport *report, Submissi
 /* Puts the job's signed form into the assignment. It does nothing for any other kind of job. */
 void reported_job_load(struct store *store, struct arena *arena, const SubmissionRecord *record,
                        Assignment *assignment);
+/*
+ * Sets `is_proven` in a record that has been through reported_job_add, if the user signed the job
+ * as it is reported, allowed it at this site, and has no other job with that signature. A job that
+ * another job submitted is never proven, since the site's own worker vouched for its key.
+ */
+void reported_job_prove(struct store *store, const AttemptReport *report, const Principal *user,
+                        const char *site, blob broker_key, SubmissionRecord *record);
 void reported_job_delete(struct store *store, uint64_t job_id, const SubmissionRecord *record);

@@ -79,8 +79,11 @@ RestoreRecord restore_begin_epoch(struct store *store, struct restore_floor floo
     restore.oldest_job_id =
         scan_next(&unfinished) ? key_last_id(&unfinished.key) : counters.last_job_id + 1;
     add_unregistered_workers(store);
-    if (!reset_lost_nodes(store, before.epoch))
+    restore.backup_us = floor.backup_us;
+    if (!reset_lost_nodes(store, before.epoch)) {
         restore.oldest_job_id = MIN(restore.oldest_job_id, before.oldest_job_id);
+        restore.backup_us = MIN(restore.backup_us, before.backup_us);
+    }
     counters.last_job_id = MAX(counters.last_job_id + ID_GAP, floor.last_job_id);
     restore.first_job_id = counters.last_job_id + 1;
     restore.holds_jobs = true;
@@ -193,6 +196,7 @@ static bool restore_verified(const char *state, blob file, const BackupHeader *h
     struct restore_floor floor = read_floor(state);
     RestoreRecord restore = {0};
 
+    floor.backup_us = header->taken_us;
     remove_draft(draft.text);
 
     struct store *store = folder_make_private(draft.text, error)

@@ -7,9 +7,10 @@
     "some of its waiting jobs may have been cancelled since, so none starts until it is "          \
     "released: start the broker, look at 'gpool queue', and run 'gpool release --restored'"
 
-/* The last job id and the epoch of the store that is replaced, or zeros if it cannot be read. */
+/* Each of these is 0 if it is unknown. */
 struct restore_floor {
-    uint64_t last_job_id, epoch;
+    uint64_t last_job_id, epoch; /* of the store that is replaced */
+    int64_t backup_us;           /* when the backup was taken */
 };
 
 /*

@@ -57,7 +57,8 @@ static bool may_have_moved_on(const AttemptReport *job)
 }
 
 /* Saves and queues a job that only its node knew of. It is never sent to a node again. */
-static void adopt(struct broker *broker, const AttemptReport *job, const Principal *user)
+static void adopt(struct broker *broker, const AttemptReport *job, const Principal *user,
+                  const char *site)
 {
     SubmissionRecord record = SUBMISSION_RECORD__INIT;
     Submission submission = SUBMISSION__INIT;
@@ -76,6 +77,11 @@ static void adopt(struct broker *broker, const AttemptReport *job, const Princip
     record.user_id = user->id;
     record.submitted_us = MIN(job->record->started_us, broker->now_us);
     reported_job_add(broker->store, job, &record);
+    if (strcmp(site, user->site) != 0) {
+        /* Another site's node cannot bill for time before the backup, which lacks the job. */
+        record.submitted_us = MAX(record.submitted_us, broker->restore.backup_us);
+        reported_job_prove(broker->store, job, user, site, key_blob(broker->keys.public), &record);
+    }
     submission_save(broker->store, id, &record, &submission, &(struct merkle_tree){0});
     restart_index_save(broker->store, id, &record, &template);
     broker->counters.last_job_id = MAX(broker->counters.last_job_id, id);
@@ -109,7 +115,7 @@ static void take_submission(struct broker *broker, const AttemptReport *job)
 }
 
 /* Returns whether the broker has the reported job under its id, adopting it if it is unknown. */
-static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
+static bool find_or_adopt(struct broker *broker, const AttemptReport *job, const char *site)
 {
     uint64_t id = job->id->job_id;
     struct stored_submission known;
@@ -123,7 +129,7 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job)
 
     if (!user || may_have_moved_on(job))
         return false;
-    adopt(broker, job, user);
+    adopt(broker, job, user, site);
     return true;
 }
 
@@ -140,6 +146,18 @@ static bool could_have_run(struct broker *broker, const Principal *worker, const
            core_site_lends_to(broker->core, worker->site, origin);
 }
 
+/* A job that is known only from the word of another site's node costs its user nothing. */
+static void waive_unproven_price(struct broker *broker, const AttemptReport *job, const char *site)
+{
+    struct stored_submission known;
+
+    if (job->record->terms &&
+        submission_of_job(broker->store, &broker->arena, job->id->job_id, &known) &&
+        !known.record->request && !known.record->is_proven &&
+        strcmp(member_by_id(broker->store, &broker->arena, known.record->user_id)->site, site) != 0)
+        job->record->terms->price = 0;
+}
+
 static void reconcile(struct broker *broker, const struct session *session,
                       const AttemptReport *job)
 {
@@ -152,8 +170,9 @@ static void reconcile(struct broker *broker, const struct session *session,
         take_submission(broker, job);
         return;
     }
-    if (!find_or_adopt(broker, job))
+    if (!find_or_adopt(broker, job, session->principal->site))
         return;
+    waive_unproven_price(broker, job, session->principal->site);
     if (job->outcome) {
         outcome_note_signer(job->outcome, session->principal);
         outcome_drop_invalid_receipt(job->outcome, session->principal);
