@@ -65,6 +65,7 @@ static const struct route_rule {
     [MESSAGE__BODY_OPEN_FILES] = {PERSON | UNREGISTERED_WORKER, handle_open_files,
                                   "sending or fetching files"},
     [MESSAGE__BODY_CREDIT] = {OPERATOR, handle_credit, "crediting an account"},
+    [MESSAGE__BODY_CONFIRM_ENTRIES] = {OPERATOR, handle_confirm_entries, "confirming entries"},
     [MESSAGE__BODY_RESERVE] = {OPERATOR, handle_reserve, "making or cancelling a reservation"},
     [MESSAGE__BODY_LIST_RESERVATIONS] = {PERSON, handle_list_reservations,
                                          "listing the reservations"},

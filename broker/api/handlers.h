@@ -63,6 +63,7 @@ void handle_check_account(const struct request *request);
 /* api/admin: rules, users, reservations, money and backups. */
 void handle_read_backup(const struct request *request);
 void handle_credit(const struct request *request);
+void handle_confirm_entries(const struct request *request);
 void handle_read_ledger(const struct request *request);
 void handle_list_reservations(const struct request *request);
 void handle_reserve(const struct request *request);

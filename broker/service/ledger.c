@@ -54,14 +54,14 @@ void ledger_charge(struct broker *broker, const struct effect *effect)
     LedgerEntry entry = LEDGER_ENTRY__INIT;
 
     entry.amount = -cost_until(attempt, NEVER_US);
-    if (!entry.amount)
+    if (!entry.amount && !attempt->receipt)
         return;
 
     const char *site = core_node(broker->core, attempt->node_id)->site->name,
                *user_site = site_of_user(broker, effect->user_id);
 
     entry.kind = ENTRY_KIND__ENTRY_CHARGE;
-    entry.account = attempt->terms->account;
+    entry.account = entry.amount ? attempt->terms->account : "";
     entry.job_id = effect->id;
     entry.serial = attempt->serial;
     if (strcmp(user_site, site) != 0) {

@@ -13,7 +13,10 @@ const char *ledger_first_site(struct broker *broker);
 
 /* Saves an entry in the site's ledger, and adds its amount to its account if it has one. */
 void ledger_append(struct broker *broker, const char *site, const LedgerEntry *entry);
-/* Charges an attempt that has ended at the site that ran it, unless it cost nothing. */
+/*
+ * Charges an attempt that has ended, at the site that ran it. One that cost nothing gets an entry
+ * only if it has a receipt, since a statement looks for all of a worker's receipts.
+ */
 void ledger_charge(struct broker *broker, const struct effect *effect);
 /* Records an action of the session's member in their site's ledger, the log and the event log. */
 PRINTF_LIKE(3)

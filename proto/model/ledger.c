@@ -4,12 +4,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "proto/model/cost.h"
-
-enum {
-    CLOCK_DRIFT_DIVISOR = 1000
-};
-
 /* Rewrites a name in which the plain form means the site `from`, so that it means the site `to`. */
 static struct ledger_name rebase(const char *name, const char *from, const char *to)
 {
@@ -35,18 +29,4 @@ struct ledger_name name_to_local(const char *full_name, const char *site, const 
 struct ledger_name name_to_grid(const char *local_name, const char *site, const char *first_site)
 {
     return rebase(local_name, site, first_site);
-}
-
-int64_t receipt_cost(const Receipt *receipt)
-{
-    return receipt->free_of_charge || receipt->ran_us <= 0
-               ? 0
-               : money_for(cost_per_hour(receipt->terms), receipt->ran_us);
-}
-
-bool receipt_allows_charge(const Receipt *receipt, int64_t amount)
-{
-    int64_t cost = receipt_cost(receipt);
-
-    return amount <= cost && amount >= cost - cost / CLOCK_DRIFT_DIVISOR;
 }

@@ -7,12 +7,16 @@
  */
 #pragma once
 
-#include "proto/job.pb-c.h"
 #include "proto/model/names.h"
 
 /* The first of these is in the stored hashes of entries, so it must not change. */
 #define PURPOSE_LEDGER "gpool books"
 #define PURPOSE_CREDIT "gpool credit order"
+#define PURPOSE_CONFIRMATION "gpool confirmation"
+
+enum {
+    CONFIRMATION_CODE_BYTES = 16
+};
 
 struct ledger_name {
     char text[FULL_NAME_MAX_BYTES + 1];
@@ -21,11 +25,3 @@ struct ledger_name {
 /* These convert between the grid's full names and the local names in the ledger of `site`. */
 struct ledger_name name_to_local(const char *full_name, const char *site, const char *first_site);
 struct ledger_name name_to_grid(const char *local_name, const char *site, const char *first_site);
-
-/* Returns what the attempt costs according to its receipt. */
-int64_t receipt_cost(const Receipt *receipt);
-/*
- * Returns whether the receipt bears out a charge. The charge may be a thousandth less than its
- * cost, because the broker bills no more time than has passed on its own clock.
- */
-bool receipt_allows_charge(const Receipt *receipt, int64_t amount);

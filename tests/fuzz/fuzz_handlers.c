@@ -121,6 +121,8 @@ static void seed_messages_about_rules(struct arena *arena, JobRef *ref)
 
     seed_messages(arena, MESSAGE_OF(CREDIT, credit, &credit),
                   MESSAGE_OF(READ_LEDGER, read_ledger, &ledger));
+    seed_messages(arena, MESSAGE_OF(CONFIRM_ENTRIES, confirm_entries, &(Signed)SIGNED__INIT),
+                  MESSAGE_OF(READ_LEDGER, read_ledger, &(LedgerQuery)LEDGER_QUERY__INIT));
     seed_messages(arena, MESSAGE_OF(READ_LEDGER, read_ledger, &borrowed),
                   MESSAGE_OF(READ_LEDGER, read_ledger, &former));
     seed_messages(arena, MESSAGE_OF(RESERVE, reserve, &wanted), MESSAGE_OF(WHY, why, ref));

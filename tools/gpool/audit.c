@@ -25,7 +25,8 @@ static const char *entry_text(const struct ledger_check *check, const LedgerEntr
     const char *account = shown_name(check, entry, entry->account);
 
     if (entry->kind == ENTRY_KIND__ENTRY_CHARGE)
-        return arena_printf(arena, "charged %s %s for job %" PRIu64 "%s", account,
+        return arena_printf(arena, "charged %s %s for job %" PRIu64 "%s",
+                            *account ? account : arena_printf(arena, "site %s", entry->borrower),
                             money_format(-entry->amount).text, entry->job_id,
                             entry->grid_number != check->grid_number ? " of a former grid" : "");
     if (entry->kind == ENTRY_KIND__ENTRY_CREDIT)

@@ -4,7 +4,7 @@ tools_gpool_lib = static_library('tools-gpool',
   'forward.c', 'invite.c', 'job_texts.c', 'join.c', 'ledger_check.c', 'nodes.c', 'queue.c',
   'move.c', 'reload.c', 'seal.c',
   'reservations.c', 'revoke.c', 'rules.c', 'serve.c', 'setup.c', 'show.c', 'sites.c', 'status.c',
-  'statement_print.c', 'statement_proofs.c', 'statement_read.c',
+  'statement.c', 'statement_print.c', 'statement_proofs.c', 'statement_read.c', 'statement_sums.c',
   'trust.c', 'up.c', 'up_plan.c', 'usage.c', 'usage_amounts.c', 'usage_report.c', 'why.c',
   'notice.c',
   dependencies: needs, kwargs: folder_library)

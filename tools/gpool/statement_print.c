@@ -1,14 +1,10 @@
-/* gpool admin statement: prints who owes whom. */
+/* Prints statements as text, as CSV or as JSON. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
 
-#include "proto/model/ledger.h"
 #include "proto/model/money.h"
-#include "tools/gpool/commands.h"
 #include "tools/gpool/statement.h"
-#include "tools/print/record_writer.h"
-#include "tools/submit/arguments.h"
 
 enum {
     SIDES = 2,
@@ -46,10 +42,23 @@ static const struct statement_side *debtor_side(const struct statement *statemen
     return !difference ? NULL : difference > 0 ? &statement->lent : &statement->borrowed;
 }
 
+static const char *hex_of(struct arena *arena, const uint8_t *bytes, size_t len)
+{
+    return sodium_bin2hex(arena_alloc(arena, 2 * len + 1), 2 * len + 1, bytes, len);
+}
+
+/* Only a site that is still in the grid can add a confirmation that both sites will read. */
+static const char *code_of(struct arena *arena, const struct statement *statement,
+                           const struct statement_side *side)
+{
+    return side->has_code && !statement->is_of_former_grid
+               ? hex_of(arena, side->code, sizeof(side->code))
+               : "";
+}
+
 /* The digest covers both sites' keys, what is brought forward, and each entry of the period. */
 static const char *digest_of(struct arena *arena, const struct statement *statement)
 {
-    char *text = arena_alloc(arena, 2 * DIGEST_BYTES + 1);
     struct buffer content = {0};
 
     for (int i = 0; i < SIDES; i++) {
@@ -59,7 +68,7 @@ static const char *digest_of(struct arena *arena, const struct statement *statem
                       side->brought_forward, side->unconfirmed, side->lines.len);
         buffer_add(&content, side->lender.key.data, side->lender.key.len);
         VEC_EACH (line, side->lines) {
-            buffer_add(&content, line->hash.bytes, HASH_BYTES);
+            buffer_add(&content, line->chain.bytes, HASH_BYTES);
             buffer_add_text(&content, line->fault ? "?" : "=");
         }
     }
@@ -67,7 +76,7 @@ static const char *digest_of(struct arena *arena, const struct statement *statem
     struct hash digest = hash_of("gpool statement", blob_of(content.data, content.len));
 
     buffer_free(&content);
-    return sodium_bin2hex(text, 2 * DIGEST_BYTES + 1, digest.bytes, DIGEST_BYTES);
+    return hex_of(arena, digest.bytes, DIGEST_BYTES);
 }
 
 static json_t *json_of_side(const struct statement *statement, const struct statement_side *side)
@@ -85,20 +94,31 @@ static json_t *json_of_side(const struct statement *statement, const struct stat
     json_set(out, "owed", json_of_money(owed_by(side)));
     json_set(out, "unused_credit", json_of_money(owed_by(side) - statement_side_due(side)));
     json_set(out, "unconfirmed", json_of_money(side->unconfirmed));
+    json_set(out, "undercharged", json_of_money(side->undercharged));
+    json_set(out, "missing_receipts", json_integer((json_int_t)side->missing_receipts));
     json_set(out, "currency", json_text_or_null(statement->currency));
     return out;
 }
 
+static json_t *json_of_price(const struct statement_side *side, const struct statement_price *price)
+{
+    return json_pack("{sosososIsfso}", "lender", json_text_or_null(side->lender.name), "gpu_model",
+                     json_text_or_null(price->gpu_model), "price", json_of_money(price->price),
+                     "attempts", (json_int_t)price->attempts, "gpu_hours", price->gpu_hours,
+                     "charged", json_of_money(price->charged));
+}
+
 static void set_receipt(json_t *out, const Receipt *receipt)
 {
+    const Terms *terms = receipt ? receipt->terms : NULL;
+
     json_set(out, "user", json_text_or_null(receipt ? receipt->user : ""));
     json_set(out, "gpus", receipt ? json_integer(receipt->gpus) : json_null());
     json_set(out, "gpu_model", json_text_or_null(receipt ? receipt->gpu_model : ""));
     json_set(out, "elapsed_s",
              receipt ? json_real((double)receipt->ran_us / (double)SECOND_US) : json_null());
-    json_set(out, "gpu_equivalents",
-             receipt ? json_integer(receipt->terms->gpu_equivalents) : json_null());
-    json_set(out, "price", receipt ? json_of_money(receipt->terms->price) : json_null());
+    json_set(out, "gpu_equivalents", terms ? json_integer(terms->gpu_equivalents) : json_null());
+    json_set(out, "price", terms ? json_of_money(terms->price) : json_null());
 }
 
 static json_t *json_of_line(const struct printer *printer, const struct statement *statement,
@@ -139,14 +159,20 @@ static size_t count_faults(const struct statement *statement)
 
 static json_t *json_of_statement(const struct printer *printer, const struct statement *statement)
 {
-    json_t *out = json_object(), *sides = json_array(), *entries = json_array();
+    json_t *out = json_object(), *sides = json_array(), *prices = json_array(),
+           *entries = json_array();
     int64_t net;
     const struct statement_side *debtor = debtor_side(statement, &net);
 
     for (int i = 0; i < SIDES; i++) {
         const struct statement_side *side = side_of(statement, i);
+        json_t *sums = json_of_side(statement, side);
 
-        json_array_append_new(sides, json_of_side(statement, side));
+        json_set(sums, "confirmation_code",
+                 json_text_or_null(code_of(printer->arena, statement, side)));
+        json_array_append_new(sides, sums);
+        VEC_EACH (price, side->prices)
+            json_array_append_new(prices, json_of_price(side, price));
         VEC_EACH (line, side->lines)
             json_array_append_new(entries, json_of_line(printer, statement, side, line));
     }
@@ -161,6 +187,7 @@ static json_t *json_of_statement(const struct printer *printer, const struct sta
     json_set(out, "confirmed", json_boolean(!count_faults(statement)));
     json_set(out, "digest", json_string(digest_of(printer->arena, statement)));
     json_set(out, "sides", sides);
+    json_set(out, "prices", prices);
     json_set(out, "entries", entries);
     return out;
 }
@@ -198,6 +225,46 @@ static void print_table(const struct printer *printer, const struct statement *s
     putchar('\n');
 }
 
+/* The workers sign the price that the broker gave them, so only the lender can tell if it is right.
+ */
+static void print_prices(const struct statement *statement)
+{
+    struct record_writer writer;
+
+    if (!statement->lent.prices.len && !statement->borrowed.prices.len)
+        return;
+    record_writer_start(&writer, RECORD_WRITER_TABLE,
+                        "lender gpu_model >price >attempts >gpu_hours >charged");
+    for (int i = 0; i < SIDES; i++)
+        VEC_EACH (price, side_of(statement, i)->prices)
+            record_writer_add(&writer, json_of_price(side_of(statement, i), price));
+    record_writer_finish(&writer);
+    putchar('\n');
+}
+
+static void print_notes(struct arena *arena, const struct statement *statement,
+                        const struct statement_side *side)
+{
+    const char *lender = side->lender.name, *code = code_of(arena, statement, side);
+
+    if (*code)
+        print_text_line(arena_printf(
+            arena,
+            "Some lack only a valid signature, as after a site's key is replaced. If they are "
+            "right, an operator of site %s runs 'gpool admin statement %s --confirm %s'.",
+            lender, side->borrower.name, code));
+    if (side->missing_receipts)
+        print_text_line(arena_printf(
+            arena,
+            "The workers of site %s have signed %" PRIu64 " more receipt%s, for which nothing was "
+            "charged. The broker has given up on, lost or left out those attempts.",
+            lender, side->missing_receipts, plural(side->missing_receipts)));
+    if (strcmp(money_format(side->undercharged).text, money_format(0).text) != 0)
+        print_text_line(
+            arena_printf(arena, "The receipts of site %s come to %s more than was charged.", lender,
+                         money_label(side->undercharged, statement->currency).text));
+}
+
 static void print_checks(struct arena *arena, const struct statement *statement)
 {
     int64_t unconfirmed = statement->lent.unconfirmed + statement->borrowed.unconfirmed;
@@ -216,7 +283,7 @@ static void print_checks(struct arena *arena, const struct statement *statement)
                 print_text_line(arena_printf(
                     arena, "  entry %" PRIu64 " of site %s, of %s for %s: %s", line->entry->number,
                     side_of(statement, i)->lender.name, money_format(line->entry->amount).text,
-                    line->entry->account, line->fault));
+                    *line->entry->account ? line->entry->account : "no account", line->fault));
 }
 
 static void print_statement(const struct printer *printer, const struct statement *statement)
@@ -225,13 +292,16 @@ static void print_statement(const struct printer *printer, const struct statemen
     struct arena *arena = printer->arena;
     int64_t net;
     const struct statement_side *debtor = debtor_side(statement, &net);
-    const char *where = statement->is_of_former_grid ? ", from a grid that your site has left" : "";
 
+    if (statement->is_of_former_grid)
+        print_text_line(arena_printf(
+            arena, "When your site left a former grid, where it was named %s:", lent->lender.name));
     if (printer->lists_entries && lent->lines.len + borrowed->lines.len)
         print_table(printer, statement,
                     "lender >number at kind account >amount >job >gpus >elapsed_s >price signed_by "
                     "note",
                     true);
+    print_prices(statement);
     print_table(
         printer, statement,
         arena_printf(arena,
@@ -240,13 +310,15 @@ static void print_statement(const struct printer *printer, const struct statemen
                      printer->statements->since_us ? ">brought_forward " : "",
                      lent->paid_by_lender || borrowed->paid_by_lender ? ">paid_by_lender " : ""),
         false);
-    print_text_line(debtor ? arena_printf(arena, "%s owes %s %s%s.", debtor->borrower.name,
-                                          debtor->lender.name,
-                                          money_label(net, statement->currency).text, where)
-                           : arena_printf(arena, "%s and %s owe each other nothing%s.",
-                                          side_of(statement, 0)->lender.name,
-                                          side_of(statement, 1)->lender.name, where));
+    print_text_line(
+        debtor
+            ? arena_printf(arena, "%s owes %s %s.", debtor->borrower.name, debtor->lender.name,
+                           money_label(net, statement->currency).text)
+            : arena_printf(arena, "%s and %s owe each other nothing.",
+                           side_of(statement, 0)->lender.name, side_of(statement, 1)->lender.name));
     print_checks(arena, statement);
+    for (int i = 0; i < SIDES; i++)
+        print_notes(arena, statement, side_of(statement, i));
     printf("The digest, which both sites get for this period, is %s.\n",
            digest_of(arena, statement));
 }
@@ -261,15 +333,18 @@ static void print_csv(const struct printer *printer)
             ? "lender borrower >number at kind account >amount >job user >gpus gpu_model "
               ">elapsed_s >gpu_equivalents >price signed_by note problem"
             : "lender borrower >attempts >gpu_hours >brought_forward >charged >paid_by_lender "
-              ">credited >owed >unused_credit >unconfirmed currency digest");
+              ">credited >owed >unused_credit >unconfirmed >undercharged >missing_receipts "
+              "currency digest");
     VEC_EACH (statement, printer->statements->all)
         add_rows(printer, statement, &writer, printer->lists_entries);
     record_writer_finish(&writer);
 }
 
-/* Returns how many entries of the period are not confirmed. */
-static size_t print_statements(const struct printer *printer)
+size_t statements_print(const struct statements *statements, enum record_writer_form form,
+                        bool lists_entries)
 {
+    const struct printer *printer =
+        &(struct printer){&statements->context->arena, statements, form, lists_entries};
     size_t faults = 0, count = 0;
 
     VEC_EACH (statement, printer->statements->all) {
@@ -289,59 +364,4 @@ static size_t print_statements(const struct printer *printer)
     else if (!count)
         puts("The grid has no other site, so nothing is owed.");
     return faults;
-}
-
-enum {
-    SINCE,
-    UNTIL,
-    ENTRIES,
-    CSV,
-    JSON,
-    FLAG_COUNT
-};
-
-static const struct flag flags[FLAG_COUNT] = {
-    [SINCE] = {"since", 0, "DATE", "from this moment, like 2027-03-01 or now-7days"},
-    [UNTIL] = {"until", 0, "DATE", "up to this moment; a date means its start"},
-    [ENTRIES] = {"entries", 0, NULL, "list each attempt that was charged, and each credit"},
-    [CSV] = {"csv", 0, NULL, "print CSV: the sums, or with --entries the entries"},
-    [JSON] = JSON_FLAG,
-};
-
-static const struct usage usage = {
-    "gpool admin statement",
-    "[SITE] [OPTIONS]",
-    "Say what your site and another owe each other: what each has charged the other's users, less\n"
-    "what it has credited them. Each charge is checked against its worker's signed receipt, and\n"
-    "each credit against its operator's signature. The exit status is 1 if a check fails. The\n"
-    "other site's operator gets the same figures and the same digest.",
-    "gpool admin statement lab-b --since 2027-03-01 --until 2027-04-01",
-    flags,
-    FLAG_COUNT};
-
-int command_statement(struct context *context, int argc, char **argv)
-{
-    const char *values[FLAG_COUNT] = {0};
-    struct operands operands = flags_parse(&usage, argc, argv, values, 0, 1);
-    struct statements statements = {context, operands.count ? operands.words[0] : NULL};
-    struct printer printer = {&context->arena, &statements,
-                              values[CSV]    ? RECORD_WRITER_CSV
-                              : values[JSON] ? RECORD_WRITER_JSON
-                                             : RECORD_WRITER_TABLE,
-                              values[ENTRIES]};
-
-    if (values[CSV] && values[JSON])
-        usage_error(&usage, "give --csv or --json, not both");
-    moment_flag_parse(&usage, values, SINCE, TENSE_PAST, &statements.since_us);
-    moment_flag_parse(&usage, values, UNTIL, TENSE_PAST, &statements.until_us);
-    if (values[UNTIL] && statements.until_us <= statements.since_us)
-        usage_error(&usage, "--until must come after --since; a date means its start");
-
-    bool is_read = statements_read(&statements);
-    size_t faults = is_read ? print_statements(&printer) : 0;
-
-    statements_free(&statements);
-    if (faults)
-        error_set(&context->error, "no signature confirms %zu of the statement's entries", faults);
-    return is_read && !faults ? EXIT_SUCCESS : context_fail(context);
 }

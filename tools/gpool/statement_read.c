@@ -1,21 +1,9 @@
-/* Reads the ledgers' entries between two sites, and adds them up. */
-#include <inttypes.h>
+/* Reads the ledgers' entries between two sites. */
 #include <string.h>
-#include <uthash.h>
 
-#include "proto/model/ledger.h"
 #include "tools/client/known_sites.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/statement.h"
-
-/* A proof that a line has used. It may not confirm another. */
-struct counted_proof {
-    struct {
-        struct hash subject;
-        size_t statement;
-    } key;
-    UT_hash_handle hh;
-};
 
 /* A page of entries, with its certificates verified. */
 struct page {
@@ -24,19 +12,6 @@ struct page {
     struct identity *signers;
     size_t signer_count;
 };
-
-/* A sum stops at a quarter of the range, so that no figure made of four sums overflows. */
-static void add(int64_t *sum, int64_t amount)
-{
-    const int64_t most = INT64_MAX / 4;
-
-    *sum = MIN(MAX(*sum + MIN(MAX(amount, -most), most), -most), most);
-}
-
-int64_t statement_side_due(const struct statement_side *side)
-{
-    return side->brought_forward + side->charged - side->paid_by_lender - side->credited;
-}
 
 /* Replaces the page with the broker's answer to the query. */
 static bool read_page(struct context *context, struct page *page, LedgerQuery *query)
@@ -71,61 +46,22 @@ static const struct identity *signer_of(const struct page *page, const LedgerEnt
     return NULL;
 }
 
-/* Returns false if the proof has been counted before. */
-static bool count_proof(struct statements *statements, const struct statement *statement,
-                        struct hash subject)
-{
-    struct counted_proof probe = {{subject, (size_t)(statement - statements->all.items)}}, *found;
-
-    HASH_FIND(hh, statements->counted, &probe.key, sizeof(probe.key), found);
-    if (found)
-        return false;
-    found = arena_copy(&statements->context->arena, &probe, sizeof(probe));
-    HASH_ADD(hh, statements->counted, key, sizeof(found->key), found);
-    return true;
-}
-
-static void sum_line(struct statement_side *side, const struct statement_line *line,
-                     bool is_earlier)
-{
-    const LedgerEntry *entry = line->entry;
-    /* In the lender's ledger, only its own accounts have plain names. */
-    bool is_paid_by_lender = !strchr(entry->account, '@');
-
-    if (line->fault) {
-        add(&side->unconfirmed, llabs(MAX(entry->amount, -INT64_MAX)));
-    } else if (is_earlier) {
-        add(&side->brought_forward, is_paid_by_lender ? 0 : -entry->amount);
-    } else if (line->receipt) {
-        side->attempts++;
-        side->gpu_hours += (double)line->receipt->ran_us / (double)HOUR_US * line->receipt->gpus;
-        add(&side->charged, -entry->amount);
-        add(&side->paid_by_lender, is_paid_by_lender ? -entry->amount : 0);
-    } else {
-        add(&side->credited, entry->amount);
-    }
-}
-
 static void add_line(struct statements *statements, struct statement *statement,
                      struct statement_side *side, struct page *page, blob packed)
 {
     struct arena *kept = &statements->context->arena;
-    struct statement_line line = {codec_unpack(&page->arena, &ledger_entry__descriptor, packed),
-                                  hash_of(PURPOSE_LEDGER, packed)};
+    LedgerEntry *entry = codec_unpack(&page->arena, &ledger_entry__descriptor, packed);
+    struct statement_line line = {entry};
+    struct hash link[] = {side->lines.len ? side->lines.items[side->lines.len - 1].chain
+                                          : line.chain,
+                          hash_of(PURPOSE_LEDGER, packed)};
 
-    if (!line.entry || (statements->until_us && line.entry->time_us >= statements->until_us))
+    if (!entry)
         return;
-
-    bool is_earlier = statements->since_us && line.entry->time_us < statements->since_us;
-    struct hash subject =
-        statement_check_line(&page->arena, statement, side, signer_of(page, line.entry), &line);
-
-    if (!line.fault && !count_proof(statements, statement, subject))
-        line = (struct statement_line){line.entry, line.hash, "it repeats an earlier entry"};
-    sum_line(side, &line, is_earlier);
-    if (is_earlier)
-        return;
-    line.entry = codec_clone(kept, line.entry);
+    line.chain = hash_of("gpool statement chain", blob_of(link, sizeof(link)));
+    statement_check_line(&page->arena, statement, side, signer_of(page, entry), &line);
+    entry->proof = NULL;
+    line.entry = codec_clone(kept, entry);
     line.receipt = line.receipt ? codec_clone(kept, line.receipt) : NULL;
     line.fault = line.fault ? arena_strdup(kept, line.fault) : NULL;
     line.signer = line.signer ? arena_strdup(kept, line.signer) : NULL;
@@ -264,6 +200,10 @@ bool statements_read(struct statements *statements)
     is_read =
         is_read && read_former_lenders(statements, &page) && read_own_ledger(statements, &page);
     arena_free(&page.arena);
+    VEC_EACH (statement, statements->all) {
+        statement_side_sum(&statement->lent, statements->since_us, statements->until_us);
+        statement_side_sum(&statement->borrowed, statements->since_us, statements->until_us);
+    }
     if (is_read && statements->only_site && !statements->all.len)
         return FAIL(&context->error, "there is no other site '%s'; see 'gpool sites'",
                     statements->only_site);
@@ -275,7 +215,8 @@ void statements_free(struct statements *statements)
     VEC_EACH (statement, statements->all) {
         VEC_FREE(statement->lent.lines);
         VEC_FREE(statement->borrowed.lines);
+        VEC_FREE(statement->lent.prices);
+        VEC_FREE(statement->borrowed.prices);
     }
     VEC_FREE(statements->all);
-    HASH_CLEAR(hh, statements->counted);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "proto/model/cost.h"
+#include "proto/model/job_spec.h"
 #include "worker/attempt/stage_request.h"
 
 #define KILL_AGAIN_US (100 * MILLISECOND_US)
@@ -128,8 +129,13 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
 {
     const AttemptReport *job = attempt->record->attempt_report;
     JobRecord measured = *job->record;
+    Terms terms = measured.terms ? *measured.terms : (Terms)TERMS__INIT;
     Receipt receipt = RECEIPT__INIT;
 
+    /* The broker's terms cannot bill for less than the time and the GPUs that the job has had. */
+    terms.time_limit_s = job_time_limit_s(job->resources, measured.terms);
+    terms.gpu_equivalents = MAX(terms.gpu_equivalents, (uint32_t)measured.n_gpu_uuids);
+    measured.terms = &terms;
     measured.is_measured = true;
     measured.ran_us = attempt->ran_us;
     receipt.id = &attempt->id;
@@ -140,9 +146,12 @@ static Signed *sign_receipt(const struct worker *worker, struct attempt *attempt
     receipt.gpu_model = job->record->gpu_model;
     receipt.cpus = job->record->cpus;
     receipt.ran_us = attempt_ran_us(&measured, NEVER_US);
-    receipt.terms = job->record->terms;
+    receipt.terms = &terms;
     receipt.free_of_charge = attempt->end_reason == END_REASON__END_REASON_LOST;
     receipt.broker_key = worker->member.membership->grid->broker_key;
+    attempt_store_number_receipt(worker->attempt_store, attempt->record,
+                                 key_blob(worker->member.keys.public), receipt.broker_key);
+    receipt.number = attempt->record->receipt_number;
     return signed_make(&attempt->arena, &worker->member.keys, PURPOSE_RECEIPT, &receipt);
 }
 

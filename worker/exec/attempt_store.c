@@ -12,7 +12,7 @@ enum {
     TABLE_ATTEMPTS,     /* attempt -> AttemptRecord */
     TABLE_HELD,         /* attempt -> nothing; lists those not yet acknowledged */
     TABLE_ACKNOWLEDGED, /* attempt -> AcknowledgedRecord */
-    TABLE_RUNS,         /* request id and position, or a requeue's id -> count */
+    TABLE_RUNS,         /* request id and position, a requeue's id, or a borrower -> count */
     TABLE_NODE,         /* "drain" -> NodeRecord */
     TABLE_SUBMISSIONS,  /* the id of its first job, start of its request id -> Assignment */
     TABLE_COUNT,
@@ -144,6 +144,21 @@ void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
     acknowledged.acknowledged_us = wall_us;
     store_save(store, TABLE_ACKNOWLEDGED, key, &acknowledged);
     store_delete(store, TABLE_HELD, key);
+}
+
+void attempt_store_number_receipt(struct store *store, AttemptRecord *record, blob worker_key,
+                                  blob broker_key)
+{
+    if (record->receipt_number)
+        return;
+
+    struct key key = key_of_bytes(worker_key);
+
+    key_add_id(&key, get_big_endian(broker_key.data, sizeof(uint64_t)));
+    key_add_text(&key, record->borrower);
+    record->receipt_number = runs_get(store, key) + 1;
+    runs_put(store, key, record->receipt_number);
+    store_save(store, TABLE_ATTEMPTS, attempt_key(record->attempt_report->id), record);
 }
 
 static AttemptRecord *load_attempt(struct store *store, struct arena *arena, struct key key)

@@ -37,6 +37,9 @@ bool attempt_store_add(struct store *store, const AttemptRecord *record, uint32_
  */
 void attempt_store_acknowledge(struct store *store, const AttemptRecord *record,
                                const Outcome *outcome, int64_t wall_us);
+/* Gives the attempt the next number among the receipts for its borrower, unless it has one. */
+void attempt_store_number_receipt(struct store *store, AttemptRecord *record, blob worker_key,
+                                  blob broker_key);
 /* Returns NULL for an unknown attempt. If it was acknowledged, its report has its outcome. */
 AttemptRecord *attempt_store_load(struct store *store, struct arena *arena, const AttemptId *id);
 /*

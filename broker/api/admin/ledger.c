@@ -1,4 +1,4 @@
-/* Crediting accounts, and reading the balances and the ledgers. */
+/* Crediting accounts, confirming entries, and reading the balances and the ledgers. */
 #include <string.h>
 
 #include "base/log.h"
@@ -173,6 +173,38 @@ void handle_credit(const struct request *request)
                                      entry.account, payer, entry.account);
     add_balances(request, page, entry.account);
     reply(request, MESSAGE_OF(LEDGER, ledger, page));
+}
+
+void handle_confirm_entries(const struct request *request)
+{
+    struct broker *broker = request->broker;
+    const Principal *caller = request->session->principal;
+    Signed proof = SIGNED__INIT;
+    LedgerEntry entry = LEDGER_ENTRY__INIT;
+
+    proof.body = request->message->confirm_entries->body;
+    proof.signature = request->message->confirm_entries->signature;
+
+    const Confirmation *confirmation =
+        proof.body.len <= NOTE_BYTES &&
+                signed_verify(&proof, caller->claim->key.data, PURPOSE_CONFIRMATION)
+            ? codec_unpack(request->arena, &confirmation__descriptor, proof.body)
+            : NULL;
+
+    if (!confirmation || !site_exists(broker->store, confirmation->borrower) ||
+        strcmp(confirmation->borrower, caller->site) == 0) {
+        refuse(request, "a confirmation needs your signature, and the name of another site");
+        return;
+    }
+    entry.kind = ENTRY_KIND__ENTRY_CONFIRMATION;
+    entry.actor = member_name(caller);
+    entry.text = arena_printf(request->arena, "confirmed earlier entries about site %s",
+                              confirmation->borrower);
+    entry.borrower = confirmation->borrower;
+    entry.proof = &proof;
+    entry.signer = caller->claim->transport_key;
+    ledger_append(broker, caller->site, &entry);
+    reply(request, MESSAGE_OF(LEDGER, ledger, ledger_own_page(broker, caller->site, 0)));
 }
 
 static void send_former_page(const struct request *request, uint64_t number)

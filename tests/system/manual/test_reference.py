@@ -261,5 +261,7 @@ def test_the_page_of_json_has_every_field_with_its_type(grid):
                   check_sites, check_following, check_simulator):
         check(page, grid, me)
     assert not page.faults, "\n".join(sorted(page.faults))
-    # These two appear only once a job has run at another site, which needs a sandbox.
-    assert page.unseen == {("gpool usage", "lender"), ("gpool usage", "borrower")}
+    # These appear only once a job has run at another site, which needs a sandbox.
+    assert page.unseen == {("gpool usage", "lender"), ("gpool usage", "borrower"), *(
+        ("gpool admin statement", f"prices[].{name}")
+        for name in ("lender", "gpu_model", "price", "charged", "attempts", "gpu_hours"))}

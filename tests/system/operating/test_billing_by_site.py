@@ -8,9 +8,10 @@ from decimal import Decimal
 
 import pytest
 
-from grid import ACCOUNT, until
+from grid import ACCOUNT, User, until
 from peer import Client, Keys, hash_of, pb
 from records import records, rewrite
+from rogue import Rogue
 
 
 def near(amount):
@@ -152,13 +153,17 @@ def rewrite_ledger(grid, entries):
             rewrite(grid.broker, b"borrowed", b"home\0" + key, pb.Empty())
 
 
+def ledger_of_b(grid):
+    grid.broker.stop()
+    return [entry for key, entry in records(grid.broker, b"books", pb.LedgerEntry).items()
+            if key.startswith(b"b\0")]
+
+
 def test_both_sites_find_each_entry_that_the_broker_invents_or_alters(grid, lab, ann):
     lab.run("admin", "credit", "ann@home", "0.01")
     cost_of(ann, "b")
     honest = statement(lab)
-    grid.broker.stop()
-    entries = [entry for key, entry in records(grid.broker, b"books", pb.LedgerEntry).items()
-               if key.startswith(b"b\0")]
+    entries = ledger_of_b(grid)
     credit, charge = [entry for entry in entries if entry.borrower]
     stranger = Keys.load(ann.home)
 
@@ -170,14 +175,15 @@ def test_both_sites_find_each_entry_that_the_broker_invents_or_alters(grid, lab,
 
     forgeries = [
         (forged(charge, amount=charge.amount * 2), "its receipt comes to"),
-        (forged(charge, amount=charge.amount // 2), "its receipt comes to"),
+        (forged(charge, amount=-charge.amount), "its receipt comes to"),
         (forged(charge, job_id=99), "for another attempt"),
         (forged(charge, account="bea"), "names another account"),
-        (forged(charge, proof=None), "no worker of site b has signed"),
+        (forged(charge, proof=None), "has no receipt"),
         (forged(charge, signer=stranger.transport_public), "no worker of site b has signed"),
         (forged(charge), "repeats an earlier entry"),
         (forged(credit, amount=10 ** 9), "signed another amount"),
-        (forged(credit, proof=None), "no operator of site b has signed"),
+        (forged(credit, proof=None), "has no operator's order"),
+        (forged(credit, signer=stranger.transport_public), "no operator of site b has signed"),
         (forged(credit), "repeats an earlier entry")]
     rewrite_ledger(grid, entries + [entry for entry, _ in forgeries])
     grid.broker.start()
@@ -190,6 +196,11 @@ def test_both_sites_find_each_entry_that_the_broker_invents_or_alters(grid, lab,
             assert words in problem
     assert "are NOT confirmed" in lab.run("admin", "statement", status=1).stdout
 
+    # No confirmation makes an altered or repeated entry count.
+    after = statement(lab, "--confirm", found["sides"][0]["confirmation_code"], status=1)
+    assert after["net"] == honest["net"] and after["sides"][0]["confirmation_code"] is None
+    assert all(entry["problem"] for entry in after["entries"][2:])
+
     # The lender notices an entry that is left out, because it follows its whole chain.
     grid.broker.stop()
     rewrite(grid.broker, b"books", b"b\0" + charge.number.to_bytes(8, "big"), None)
@@ -197,15 +208,108 @@ def test_both_sites_find_each_entry_that_the_broker_invents_or_alters(grid, lab,
     assert "changed or removed" in lab.refused("admin", "statement")
 
 
-def test_a_borrowed_charge_comes_back_after_a_restore_with_its_receipt(grid, lab, ann):
-    job = ann.submit_gated("--site", "b", "-G", 1)
-    grid.pid_of(job)
-    grid.operator.run("admin", "backup", grid.folder / "backup")
-    grid.finish(job)
-    cost = Decimal(ann.ended(job)["cost"])
+def test_both_sites_see_what_the_broker_gives_away(grid, lab, ann):
+    first, second = cost_of(ann, "b"), cost_of(ann, "b")
+    # The worker's count of its receipts lasts through a restart.
+    grid.worker.kill()
+    grid.worker.start()
+    set_rules(lab, "[partition l40]")
+    assert cost_of(ann, "b") == 0
+    honest = statement(lab)
+    assert [(Decimal(row["price"]), row["attempts"]) for row in honest["prices"]] == [
+        (36000, 2), (0, 1)]
+    assert honest["sides"][0]["missing_receipts"] == 0
+    assert Decimal(honest["net"]) == near(first + second)
+    assert lab.json_of("admin", "audit")["charge_count"] == 2
+
+    entries = ledger_of_b(grid)
+    hidden, halved, _ = [entry for entry in entries if entry.borrower]
+    hidden.Clear()
+    halved.amount //= 2
+    rewrite_ledger(grid, entries)
+    rewrite(grid.broker, b"borrowed", b"home\0b\0" + hidden.number.to_bytes(8, "big"), None)
+    grid.broker.start()
+    for operator in grid.operator, lab:
+        side = statement(operator)["sides"][0]
+        assert side["missing_receipts"] == 1
+        assert Decimal(side["owed"]) == near(second / 2) == Decimal(side["undercharged"])
+    said = lab.run("admin", "statement").stdout
+    assert "signed 1 more receipt," in said and "more than was charged" in said
+
+
+def test_a_receipt_has_the_gpus_and_the_time_whatever_the_broker_assigns(grid, lab, ann):
+    def cheapen(assignment):
+        assignment.terms.gpu_equivalents, assignment.terms.time_limit_s = 1, 1
+
+    grid.worker.stop()
+    with Rogue(grid, grid.worker.state) as rogue:
+        rogue.on("assignment", cheapen)
+        grid.worker.start()
+        ann.run("wait", ann.submit("--site", "b", "-G", 2, "-t", 5, "--", "sleep", "1.1"))
+    charge, = statement(lab)["entries"]
+    assert charge["gpu_equivalents"] == 2 and charge["elapsed_s"] > 1.1 and not charge["problem"]
+
+
+def test_a_site_with_a_new_key_confirms_its_earlier_entries(grid, lab, ann):
+    lab.run("admin", "credit", "ann@home", "0.01")
+    cost_of(ann, "b")
+    owed = statement(lab)["net"]
+    heir = User(grid, "heir", "b")
+    heir.run("join", "--name", "heir", grid.operator.invite("site", "b", "--replace"))
+
+    doubted = statement(heir, status=1)
+    code = doubted["sides"][0]["confirmation_code"]
+    assert doubted["net"] == "0.000" != owed
+    assert f"statement home --confirm {code}" in heir.run("admin", "statement", status=1).stdout
+    for operator, wrong in (grid.operator, code), (heir, "0" * 32):
+        said = operator.run("admin", "statement", "--confirm", wrong, status=1).stderr
+        assert "no unconfirmed entry of your site's ledger" in said
+    confirmed = statement(heir, "home", "--confirm", code)
+    assert shared(confirmed) == shared(statement(grid.operator)) and confirmed["net"] == owed
+    assert [entry["signed_by"] for entry in confirmed["entries"]] == ["heir", "heir"]
+    assert "confirmed earlier entries" in heir.run("admin", "audit").stdout
+    assert "needs your signature" in Client.greeted(heir.home).ask(
+        confirm_entries=pb.Signed(body=b"", signature=bytes(64))).refusal.text
+
+
+def restore(grid):
     grid.broker.kill()
     grid.broker.do("--restore", grid.folder / "backup")
     grid.broker.start()
-    until(lambda: ann.show(job)["state"] == "COMPLETED", "the node to tell of the job's end")
-    assert Decimal(statement(grid.operator)["net"]) == cost > 0
+
+
+def test_borrowed_charges_come_back_after_a_restore_with_their_receipts(grid, lab, ann):
+    known = ann.submit_gated("--site", "b", "-G", 1)
+    grid.pid_of(known)
+    grid.operator.run("admin", "backup", grid.folder / "backup")
+    grid.finish(known)
+    batch = ann.submit("--site", "b", "--batch", "-", stdin="-G 1 -- true\n-G 2 -- sleep 0.01\n")
+    live = ann.submit_gated("--site", "b", "-G", 1)
+    cost = sum(Decimal(ann.ended(job)["cost"]) for job in (known, batch, batch + 1))
+    grid.pid_of(live)
+    restore(grid)
+    until(lambda: ann.run("show", live, status=None).returncode == 0, "the node's report")
+    grid.finish(live)
+    assert (last := Decimal(ann.ended(live)["cost"])) > 0
+    side = statement(grid.operator)["sides"][0]
+    assert (side["attempts"], Decimal(side["owed"])) == (4, near(cost + last))
     assert json.loads(lab.run("admin", "audit", "--json").stdout)["balanced"]
+
+
+def test_after_a_restore_a_node_cannot_charge_twice_for_one_signature(grid, lab, ann):
+    before = cost_of(ann, "b")
+    grid.operator.run("admin", "backup", grid.folder / "backup")
+    after = cost_of(ann, "b")
+    grid.worker.stop()
+    # The node's store gets a copy of both jobs, under ids that the backup lacks.
+    for table, kind in ((b"taken", pb.AttemptRecord), (b"settled", pb.AcknowledgedRecord)):
+        for key, record in records(grid.worker, table, kind).items():
+            attempt = record.attempt_report.id if table == b"taken" else record.outcome.id
+            attempt.job_id += 10
+            rewrite(grid.worker, table, attempt.job_id.to_bytes(8, "big") + key[8:], record)
+    for key, record in records(grid.worker, b"submissions", pb.Assignment).items():
+        rewrite(grid.worker, b"submissions", key[:7] + bytes([key[7] + 10]) + key[8:], record)
+    restore(grid)
+    grid.worker.start()
+    assert [Decimal(ann.ended(job)["cost"]) for job in (2, 11, 12)] == [after, 0, 0]
+    assert money(ann)["b", "ann"] == near(-before - after)
