@@ -33,8 +33,11 @@ static bool is_listed_for(struct broker *broker, const Principal *caller, const 
         name_to_local(balance->account, balance->site, ledger_first_site(broker));
 
     /* The core also has the accounts that it has merely looked at. */
-    return balance->accruing ||
-           store_has(broker->store, TABLE_BALANCES, ledger_balance_key(balance->site, local.text));
+    if (!balance->accruing &&
+        !store_has(broker->store, TABLE_BALANCES, ledger_balance_key(balance->site, local.text)))
+        return false;
+    /* A site that has left has closed its borrowers' accounts in the ledger that it took along. */
+    return !site_load(broker->store, &broker->arena, balance->site)->departure;
 }
 
 /*

@@ -96,6 +96,7 @@ def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
     assert leave(bea, own) == left
     await_node(bea, "big1")
     assert books() == before
+    assert {each["site"] for each in ada.json("balance")} == {"home"}
     assert {site["name"]: site["left"] for site in ada.json("sites")} == {"b": True, "home": False}
     assert [node["name"] for node in ada.json("nodes")] == ["gpu1"]
     assert bea.json("rules")["currency"] == "EUR"
