@@ -63,7 +63,7 @@ def test_a_grid_joins_with_all_that_it_has(grid, old):
     grid.broker.stop()
     grid.broker.do("--check")
     grid.broker.start()
-    assert len(runs_of(bea)) == 2
+    assert [row["job"] for row in bea.json("usage", "--by", "job")] == [job["id"], later["id"]]
 
 
 def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
