@@ -33,13 +33,21 @@ static int64_t owed_by(const struct statement_side *side)
     return MAX(statement_side_due(side), 0);
 }
 
-/* Returns the side whose borrower owes on balance, or NULL if the two are even. */
+static bool shows_as_zero(int64_t amount)
+{
+    return strcmp(money_format(amount).text, money_format(0).text) == 0;
+}
+
+/*
+ * Returns the side whose borrower owes on balance, or NULL if the two are even. Paying the amount
+ * that is shown makes them even, although that amount is rounded.
+ */
 static const struct statement_side *debtor_side(const struct statement *statement, int64_t *net)
 {
     int64_t difference = owed_by(&statement->lent) - owed_by(&statement->borrowed);
 
     *net = llabs(difference);
-    return !difference ? NULL : difference > 0 ? &statement->lent : &statement->borrowed;
+    return shows_as_zero(*net) ? NULL : difference > 0 ? &statement->lent : &statement->borrowed;
 }
 
 static const char *hex_of(struct arena *arena, const uint8_t *bytes, size_t len)
@@ -259,7 +267,7 @@ static void print_notes(struct arena *arena, const struct statement *statement,
             "The workers of site %s have signed %" PRIu64 " more receipt%s, for which nothing was "
             "charged. The broker has given up on, lost or left out those attempts.",
             lender, side->missing_receipts, plural(side->missing_receipts)));
-    if (strcmp(money_format(side->undercharged).text, money_format(0).text) != 0)
+    if (!shows_as_zero(side->undercharged))
         print_text_line(
             arena_printf(arena, "The receipts of site %s come to %s more than was charged.", lender,
                          money_label(side->undercharged, statement->currency).text));
@@ -340,6 +348,11 @@ static void print_csv(const struct printer *printer)
     record_writer_finish(&writer);
 }
 
+static bool is_blank(const struct statement_side *side)
+{
+    return !side->lines.len && !side->brought_forward && !side->unconfirmed;
+}
+
 size_t statements_print(const struct statements *statements, enum record_writer_form form,
                         bool lists_entries)
 {
@@ -348,6 +361,9 @@ size_t statements_print(const struct statements *statements, enum record_writer_
     size_t faults = 0, count = 0;
 
     VEC_EACH (statement, printer->statements->all) {
+        if (form == RECORD_WRITER_TABLE && !statements->only_site && is_blank(&statement->lent) &&
+            is_blank(&statement->borrowed))
+            continue;
         faults += count_faults(statement);
         if (printer->form == RECORD_WRITER_TABLE && count)
             putchar('\n');
@@ -362,6 +378,6 @@ size_t statements_print(const struct statements *statements, enum record_writer_
     else if (printer->form == RECORD_WRITER_CSV)
         print_csv(printer);
     else if (!count)
-        puts("The grid has no other site, so nothing is owed.");
+        puts("Your site has no charges or credits with another site, so nothing is owed.");
     return faults;
 }
