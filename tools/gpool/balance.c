@@ -22,7 +22,9 @@ static json_t *json_of_balance(const Balance *balance, const char *currency)
 static void print_balances(const LedgerPage *page)
 {
     struct table table;
-    bool names_sites = false;
+    /* In a command, a plain name means one of the caller's site, so the table must not use it for
+     * another. */
+    bool is_first_site = strcmp(page->site, page->first_site) == 0, names_sites = !is_first_site;
 
     for (size_t i = 0; i < page->n_balances; i++)
         names_sites |= strcmp(page->balances[i]->site, page->site) != 0 ||
@@ -32,7 +34,10 @@ static void print_balances(const LedgerPage *page)
     for (size_t i = 0; i < page->n_balances; i++) {
         const Balance *balance = page->balances[i];
 
-        table_cell(&table, "%s", balance->account);
+        if (is_first_site || strchr(balance->account, '@'))
+            table_cell(&table, "%s", balance->account);
+        else
+            table_cell(&table, "%s@%s", balance->account, page->first_site);
         if (names_sites)
             table_cell(&table, "%s", balance->site);
         table_cell(&table, "%s", money_format(balance->amount).text);
@@ -130,6 +135,11 @@ int command_credit(struct context *context, int argc, char **argv)
         return context_fail(context);
     if (*reply->ledger->warning)
         log_line("warning: %s", reply->ledger->warning);
+
+    struct name_parts name = name_split(words[0]);
+
+    if (*name.site && strcmp(name.site, reply->ledger->site) != 0 && credit.amount > 0)
+        log_line("in 'gpool admin statement', this credit lowers what site %s owes", name.site);
     if (values[JSON] && reply->ledger->n_balances)
         json_print(json_of_balance(reply->ledger->balances[0], reply->ledger->currency));
     else

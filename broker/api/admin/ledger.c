@@ -15,29 +15,33 @@ enum {
     NONCE_MOST_BYTES = 64
 };
 
+/* The core also has the accounts that it has merely looked at, for example for a waiting job. */
+static bool has_been_used(struct broker *broker, const Balance *balance)
+{
+    struct ledger_name local =
+        name_to_local(balance->account, balance->site, ledger_first_site(broker));
+
+    return balance->accruing ||
+           store_has(broker->store, TABLE_BALANCES, ledger_balance_key(balance->site, local.text));
+}
+
 /*
- * A person sees the accounts that they may charge. An operator also sees all accounts at their
+ * A person sees the accounts that they may charge. An operator also sees the accounts at their
  * site, and at other sites those of their own site's users and groups.
  */
 static bool is_listed_for(struct broker *broker, const Principal *caller, const Balance *balance)
 {
     bool is_operator = caller->claim->role == ROLE__ROLE_OPERATOR;
+    bool is_own = (is_operator && member_shares_site(caller, balance->account)) ||
+                  ledger_may_charge(broker, caller, balance->site, balance->account);
 
     if (strcmp(balance->site, caller->site) == 0)
-        return is_operator || ledger_may_charge(broker, caller, balance->site, balance->account);
-    if (!(is_operator && member_shares_site(caller, balance->account)) &&
-        !ledger_may_charge(broker, caller, balance->site, balance->account))
-        return false;
-
-    struct ledger_name local =
-        name_to_local(balance->account, balance->site, ledger_first_site(broker));
-
-    /* The core also has the accounts that it has merely looked at. */
-    if (!balance->accruing &&
-        !store_has(broker->store, TABLE_BALANCES, ledger_balance_key(balance->site, local.text)))
-        return false;
+        return is_own || (is_operator && (rules_group(core_site_rules(broker->core, caller->site),
+                                                      balance->account) ||
+                                          has_been_used(broker, balance)));
     /* A site that has left has closed its borrowers' accounts in the ledger that it took along. */
-    return !site_load(broker->store, &broker->arena, balance->site)->departure;
+    return is_own && has_been_used(broker, balance) &&
+           !site_load(broker->store, &broker->arena, balance->site)->departure;
 }
 
 /*

@@ -109,8 +109,16 @@ def test_money_from_home_buys_nothing_at_a_prepaid_lender(grid, lab, ann):
     grid.operator.run("admin", "credit", "ann", 1000)
     job = ann.submit("--site", "b", "-G", 1, "--", "true")
     assert ann.show(job)["reason"] == "InsufficientFunds"
-    lab.run("admin", "credit", "ann@home", 1)
+    assert set(money(lab)) == {("b", "bea@b")}
+    said = lab.run("admin", "credit", "ann@home", 1)
+    assert said.stdout.splitlines()[1].split()[:2] == ["ann@home", "b"]
+    assert "lowers what site home owes" in said.stderr
     ann.run("wait", job)
+
+
+def test_a_debt_too_small_to_be_shown_or_paid_is_none(grid, lab, ann):
+    lab.run("admin", "credit", "ann@home", "-0.0004")
+    assert "b and home owe each other nothing" in lab.run("admin", "statement").stdout
 
 
 def test_a_period_brings_forward_and_a_lenders_own_group_makes_no_debt(grid, lab, ann):
@@ -132,6 +140,7 @@ def test_a_third_site_learns_nothing_of_two_others(grid, lab, ann):
     cost_of(ann, "b")
     assert set(money(third)) == {("c", "cy@c")} and third.json("usage") == []
     assert [each["entries"] for each in third.json_of("admin", "statement")] == [[], []]
+    assert third.run("admin", "statement").stdout.count("\n") == 1
     assert third.json_of("admin", "audit", "--all")["entries"] == []
 
 
