@@ -17,6 +17,8 @@ static char *reason_for_broker(struct arena *arena, const Outcome *outcome, cons
         return arena_printf(
             arena, "%s on node %s; 'gpool show' has the details",
             outcome->exited ? "its command could not be run" : "it could not be started", node);
+    case END_REASON__END_REASON_NOT_STARTED:
+        return arena_printf(arena, "node %s has not started it", node);
     case END_REASON__END_REASON_NO_ROOM:
         if (text_starts_with(outcome->reason,
                              arena_printf(arena, STAGING_FAILED_AT_NODE STAGE_FILES_NEED, node)))

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "proto/model/cost.h"
 #include "proto/model/job_spec.h"
 #include "worker/attempt/stage_request.h"
@@ -77,8 +78,12 @@ void finish_read_status(struct worker *worker, struct attempt *attempt, enum res
     attempt->exit_code = status.exit_code;
     attempt->ended_us = age == RESULT_PREDATES_BOOT ? -1 : status.ended_us;
     attempt->reason_logged = status.reason_logged;
+    /* Everyone sees a node's fault, and bubblewrap's message may name the job's folders. */
     if (status.phase == STATUS_NOT_STARTED && age == RESULT_IS_FRESH)
-        health_note_launch_fault(&worker->health, status.reason);
+        health_note_launch_fault(&worker->health,
+                                 text_starts_with(status.reason, SANDBOX_CANNOT_BE_MADE)
+                                     ? SANDBOX_CANNOT_BE_MADE "; see the worker's log"
+                                     : status.reason);
     /* A job usually fails on a dead GPU before the next regular round would find the fault. */
     if (status.phase == STATUS_EXITED && status.exit_code && worker->gpus.uses_driver &&
         allocation->n_gpu_uuids)

@@ -18,6 +18,9 @@
 #include "worker/ipc/cgroup_paths.h"
 #include "worker/ipc/terminal.h"
 
+/* A reason that starts with this goes on with the message of bubblewrap or its helpers. */
+#define SANDBOX_CANNOT_BE_MADE "cannot make a guest's sandbox"
+
 /* Change this only if a field has to move. A worker cannot adopt a job with another value. */
 enum {
     STATUS_FILE_FORMAT = 0x67700005

@@ -103,8 +103,9 @@ def test_a_full_disk_for_output_files_makes_jobs_wait_and_fails_none(grid, small
     disk = small_disk("outputs")
     subprocess.run(["mount", "-o", "remount,nr_inodes=2", disk.folder], check=True)
     disk.fill()
-    array = me.submit("--array", "1-20", "-o", disk.folder / "%a.out", "--", "true")
+    array = me.submit("--array", "1-20", "-o", disk.folder / "secret-%a.out", "--", "true")
     until(lambda: all(job["reason"] == "NoDiskSpace" for job in me.json("queue")), "all to wait")
+    assert "secret" not in me.run("why", array).stdout + grid.broker.log()
     me.run("run", "--", "true")
     assert len(me.json("queue")) == 20 and me.node("gpu1")["state"] == "up"
     subprocess.run(["mount", "-o", "remount,nr_inodes=100", disk.folder], check=True)

@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import shutil
 
 from grid import until
 from rogue import BULK, Rogue
@@ -71,6 +72,26 @@ def test_it_cannot_read_a_job_or_its_results(grid):
         assert b"open-name" in data, place
         assert not re.findall(SECRET + rb"[ -~]*", with_decompressed(data)), place
     assert "FAILED" in grid.broker.log() and SECRET.decode() not in grid.broker.log()
+
+
+def test_a_sandbox_that_fails_does_not_tell_it_the_jobs_folders(grid, lab):
+    ann, wrapper = grid.add_user("ann"), grid.folder / "bin/bwrap"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f"""#!/bin/sh
+        [ -e {grid.work}/broken ] && echo cannot mount /canary >&2 && exit 1
+        exec {shutil.which("bwrap")} "$@"\n""")
+    wrapper.chmod(0o755)
+    grid.worker.stop()
+    grid.worker.options["env"] = {**grid.env, "PATH": f"{wrapper.parent}:{grid.env['PATH']}"}
+    with Rogue(grid, grid.worker.state) as rogue:
+        grid.worker.start()
+        (grid.work / "broken").touch()
+        ann.submit("--site", "b", "--", "true")
+        grid.worker.await_log("goes back to the queue: cannot make a guest's sandbox")
+        grid.broker.await_log("is set aside: cannot make a guest's sandbox")
+        assert "/canary" not in rogue.last("outcome").reason
+    # A trial sandbox fails in the same way here, but its message cannot name a job's folder.
+    assert not re.search("set aside.*canary", grid.broker.log())
 
 
 def test_it_cannot_read_the_tasks_and_results_that_it_relays(grid, me):

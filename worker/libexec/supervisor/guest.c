@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/wait.h>
 
 #include "worker/libexec/supervisor/credentials.h"
@@ -21,11 +20,7 @@ enum status_phase job_open_sandbox(struct job *job, struct error *error)
     if (result == SANDBOX_READY)
         return STATUS_STARTED;
     if (result == SANDBOX_FAILED) {
-        /* The broker reads this, and bubblewrap names a directory that it could not mount. */
-        bool names_directory = !request->in_copy && directory[1] && strstr(error->text, directory);
-
-        error_set(error, "cannot make a guest's sandbox: %s",
-                  names_directory ? "its directory cannot be mounted" : error->text);
+        error_set(error, SANDBOX_CANNOT_BE_MADE ": %s", error->text);
         return STATUS_NOT_STARTED;
     }
     error_set(error, "the directory %s is not open to guests on node %s; use --send", directory,
