@@ -1,7 +1,10 @@
 #include "proto/auth/sealed_job.h"
 
+#include <string.h>
+
 #include "proto/model/job_spec.h"
 
+#define PURPOSE_CONSENT "gpool site consent"
 #define PURPOSE_SEALED_CONTEXT "gpool sealed context"
 #define PURPOSE_SEALED_KEYS "gpool sealed keys"
 #define PURPOSE_SEALED_SPEC "gpool sealed spec"
@@ -94,13 +97,35 @@ JobContext context_seal(struct arena *arena, const JobContext *context, const Su
     return clear;
 }
 
-bool recipient_set_keys(struct arena *arena, Recipient *recipient, const PairKey *pair_key,
+void recipient_set_keys(struct arena *arena, Recipient *recipient, const uint8_t *key,
                         const SubmissionKeys *keys)
 {
-    recipient->is_boxed = !pair_key;
-    recipient->keys = pair_key ? seal_message(arena, pair_key->key.data, PURPOSE_SEALED_KEYS, keys)
-                               : seal_box(arena, recipient->sealing_key, codec_pack(arena, keys));
-    return recipient->keys.len > 0;
+    recipient->keys = seal_message(arena, key, PURPOSE_SEALED_KEYS, keys);
+}
+
+static struct hash home_key(const PairKey *home, const char *site)
+{
+    return keyed_hash(home->key.data, "gpool home key", site, strlen(site));
+}
+
+static blob consent_text(struct arena *arena, const Recipient *home, const char *site)
+{
+    blob text = blob_of(arena_alloc(arena, KEY_BYTES + strlen(site) + 1), KEY_BYTES + strlen(site));
+
+    memcpy(text.data, home->sealing_key.data, KEY_BYTES);
+    memcpy(text.data + KEY_BYTES, site, strlen(site) + 1);
+    return text;
+}
+
+Recipient *recipient_home_for(struct arena *arena, const struct keys *user, const Recipient *home,
+                              const PairKey *pair_key, const char *site)
+{
+    ARENA_NEW(arena, Recipient, made, *home);
+
+    made->keys = blob_copy(arena, key_blob(home_key(pair_key, site).bytes));
+    made->consent = blob_of(arena_alloc(arena, SIGNATURE_BYTES), SIGNATURE_BYTES);
+    signature_make(made->consent.data, user, PURPOSE_CONSENT, consent_text(arena, home, site));
+    return made;
 }
 
 const Recipient *request_recipient(const JobRequest *request, blob site_key)
@@ -111,24 +136,10 @@ const Recipient *request_recipient(const JobRequest *request, blob site_key)
     return NULL;
 }
 
-static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *recipient,
-                                         const Claim *user, struct unsealer unsealer)
+static const SubmissionKeys *unseal_keys(struct arena *arena, const Recipient *recipient, blob key)
 {
-    if (recipient->is_boxed) {
-        const SiteSecret *site = keyring_site_secret(unsealer.keyring, recipient->sealing_key);
-        blob plain;
-
-        return site && unseal_box(arena, site->sealing_key.data, site->secret.data, recipient->keys,
-                                  &plain)
-                   ? codec_unpack(arena, &submission_keys__descriptor, plain)
-                   : NULL;
-    }
-
-    const PairKey *pair = unsealer_pair_key(arena, unsealer, user, recipient->sealing_key);
-
-    return pair ? unseal_message(arena, pair->key, PURPOSE_SEALED_KEYS, recipient->keys,
-                                 &submission_keys__descriptor)
-                : NULL;
+    return unseal_message(arena, key, PURPOSE_SEALED_KEYS, recipient->keys,
+                          &submission_keys__descriptor);
 }
 
 const SubmissionKeys *request_unseal_keys(struct arena *arena, const JobRequest *request,
@@ -136,9 +147,33 @@ const SubmissionKeys *request_unseal_keys(struct arena *arena, const JobRequest 
 {
     const SubmissionKeys *keys = NULL;
 
-    for (size_t i = 0; !keys && i < request->n_recipients; i++)
-        keys = unseal_keys(arena, request->recipients[i], user, unsealer);
-    return keys && blob_equal(keys->user_key, user->key) ? keys : NULL;
+    for (size_t i = 0; !keys && i < request->n_recipients; i++) {
+        const Recipient *each = request->recipients[i];
+        const PairKey *pair = unsealer_pair_key(arena, unsealer, user, each->sealing_key);
+
+        keys = pair ? unseal_keys(arena, each, pair->key) : NULL;
+    }
+    return keys && (!keys->home || keys->home->keys.len == KEY_BYTES) ? keys : NULL;
+}
+
+bool request_has_consent(struct arena *arena, const JobRequest *request, const Claim *user)
+{
+    const Recipient *home = request->n_recipients == 2 ? request->recipients[1] : NULL;
+
+    return home && home->consent.len == SIGNATURE_BYTES &&
+           signature_verify(home->consent.data, user->key.data, PURPOSE_CONSENT,
+                            consent_text(arena, home, request->recipients[0]->site));
+}
+
+const SubmissionKeys *request_unseal_home_keys(struct arena *arena, const JobRequest *request,
+                                               const Claim *user, struct unsealer unsealer)
+{
+    const Recipient *home = request->recipients[1];
+    const PairKey *pair = unsealer_pair_key(arena, unsealer, user, home->sealing_key);
+
+    return pair ? unseal_keys(arena, home,
+                              key_blob(home_key(pair, request->recipients[0]->site).bytes))
+                : NULL;
 }
 
 const uint8_t *spec_job_key(const JobSpec *spec, const SubmissionKeys *keys)

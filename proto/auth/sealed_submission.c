@@ -20,6 +20,7 @@ struct sealer {
     struct job_group groups[SUBMISSION_MOST_JOB_KEYS];
     size_t group_count;
     char **any_sites;
+    const PairKey *own_pair_key; /* that of the site where it is submitted */
 };
 
 static blob random_key(struct arena *arena)
@@ -98,7 +99,6 @@ static bool add_recipient(struct sealer *sealer, const Recipient *site, const Su
     for (size_t i = 0; i < parts->recipient_count; i++)
         if (strcmp(parts->recipients[i]->site, site->site) == 0)
             return true;
-    keys.user_key = signer->identity.holder->key;
     keys.context = all->context;
     keys.environment = is_here ? all->environment : (blob){0};
     keys.jobs = ARENA_ARRAY(sealer->arena, blob, sealer->group_count);
@@ -113,15 +113,28 @@ static bool add_recipient(struct sealer *sealer, const Recipient *site, const Su
         return true;
 
     ARENA_NEW(sealer->arena, Recipient, recipient, *site);
-    const PairKey *pair =
-        is_home
-            ? NULL
-            : unsealer_pair_key(sealer->arena, (struct unsealer){&signer->keys, signer->keyring},
-                                signer->identity.holder, site->sealing_key);
 
     parts->recipients[parts->recipient_count++] = recipient;
-    return ((pair || is_home) && recipient_set_keys(sealer->arena, recipient, pair, &keys)) ||
-           FAIL(error, "the sealing key of site %s is not valid; tell its operator", site->site);
+    if (is_home) {
+        recipient_set_keys(sealer->arena, recipient, site->keys.data, &keys);
+        return true;
+    }
+
+    const PairKey *pair =
+        unsealer_pair_key(sealer->arena, (struct unsealer){&signer->keys, signer->keyring},
+                          signer->identity.holder, site->sealing_key);
+
+    if (!pair)
+        return FAIL(error, "the sealing key of site %s is not valid; tell its operator",
+                    site->site);
+    if (is_here)
+        sealer->own_pair_key = pair;
+    /* A job passes on the home key that it was given, for the jobs that its jobs submit. */
+    keys.home = is_here ? (Recipient *)sealer->sites->home
+                        : recipient_home_for(sealer->arena, &signer->keys, sealer->sites->here,
+                                             sealer->own_pair_key, site->site);
+    recipient_set_keys(sealer->arena, recipient, pair->key.data, &keys);
+    return true;
 }
 
 static bool add_recipients(struct sealer *sealer, const SubmissionKeys *keys,

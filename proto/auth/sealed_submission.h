@@ -4,10 +4,10 @@
 #include "proto/auth/job_request.h"
 #include "proto/auth/member.h"
 
-/* The sites that a submission may be sealed to. Their `keys` are not set. */
+/* The sites that a submission may be sealed to. Only `home` has `keys`. */
 struct sealing_sites {
     const Recipient *here; /* the site where it is submitted, which can unseal all of it */
-    const Recipient *home; /* the user's site if that is another, or else NULL */
+    const Recipient *home; /* from a job's credential, if the user's site is another */
     Recipient **named;     /* at least the other sites that its jobs name */
     size_t named_count;
     Recipient **lenders; /* the other sites that a job without `sites` allows */

@@ -96,7 +96,7 @@ def signed_job(keys, broker_key, directory, *argv, extra=b"", context=None, seal
     context = pb.JobContext(directory=bytes(directory), umask=0o022, **context or {})
     request = pb.JobRequest(nonce=os.urandom(16), broker_key=broker_key, spec_count=1)
     if sealed_to:
-        own = pb.SubmissionKeys(user_key=keys.public, context=os.urandom(32), jobs=[os.urandom(32)])
+        own = pb.SubmissionKeys(context=os.urandom(32), jobs=[os.urandom(32)])
         command = {"sealed": encrypt(own.jobs[0], "gpool sealed spec", pb.JobSpec(**command)),
                    "sites": [sealed_to.site]}
         context = pb.JobContext(sealed=encrypt(own.context, "gpool sealed context", context))

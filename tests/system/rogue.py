@@ -84,3 +84,9 @@ def made_up_member(keys, site, role="ROLE_WORKER"):
         (keys, pb.Claim(role="ROLE_SITE", name=site, key=keys.public)),
         (keys, pb.Claim(role=role, name="far", key=keys.public,
                         transport_key=keys.transport_public)))])
+
+
+def signed_jobs_in(message):
+    return [holder.signed_job for holder in [*message.jobs.jobs, message.waited,
+                                             message.tunnel_reply.job]
+            if holder.HasField("signed_job")]

@@ -79,7 +79,7 @@ static blob packed_spec(unsigned allowed)
     return codec_pack(&arena, &spec);
 }
 
-static Submission *sealed(blob *specs, size_t count, const Recipient *boxed_home)
+static Submission *sealed(blob *specs, size_t count, const Recipient *home)
 {
     JobContext context = JOB_CONTEXT__INIT;
     blob variable = blob_of_text("TOKEN=secret-environment");
@@ -92,7 +92,7 @@ static Submission *sealed(blob *specs, size_t count, const Recipient *boxed_home
 
     Submission *submission = submission_seal(
         &arena, &user, &(struct submission_parts){&context, specs, count},
-        &(struct sealing_sites){&sites[0].recipient, boxed_home, others, 3, others, 1}, &error);
+        &(struct sealing_sites){&sites[0].recipient, home, others, 3, others, 1}, &error);
 
     cr_assert(submission, "%s", error.text);
     return submission;
@@ -163,19 +163,34 @@ Test(sealing, a_site_reads_only_the_jobs_that_allow_it_and_only_home_the_environ
 Test(sealing, a_certificate_with_another_users_transport_key_unseals_nothing_of_theirs)
 {
     blob spec = packed_spec(1);
-    const JobRequest *request = request_of(sealed(&spec, 1, &sites[3].recipient));
+    const JobRequest *request = request_of(sealed(&spec, 1, NULL));
+    struct unsealer worker = {NULL, &sites[0].keyring};
     Claim impostor = user_claim;
 
     impostor.key = sites[2].recipient.site_key;
-    cr_assert(request->n_recipients == 2 && request->recipients[1]->is_boxed);
-    for (size_t site = 0; site < SITES; site += 3) {
-        struct unsealer worker = {NULL, &sites[site].keyring};
-
-        cr_assert(request_unseal_keys(&arena, request, &user_claim, worker));
-        cr_assert_null(request_unseal_keys(&arena, request, &impostor, worker));
-    }
+    cr_assert(request_unseal_keys(&arena, request, &user_claim, worker));
+    cr_assert_null(request_unseal_keys(&arena, request, &impostor, worker));
     cr_assert_not(blob_equal(pair_key_of_site(&arena, &sites[0].secret, &impostor)->key,
                              pair_key_of_site(&arena, &sites[0].secret, &user_claim)->key));
+}
+
+Test(sealing, a_home_key_is_good_only_at_the_site_that_it_was_made_for)
+{
+    blob spec = packed_spec(1);
+    const Recipient *home = &sites[3].recipient;
+    const PairKey *pair = pair_key_of_user(&arena, &user.keys, home->sealing_key);
+    struct unsealer home_operator = {NULL, &sites[3].keyring};
+
+    for (size_t site = 0; site < 2; site++) {
+        const JobRequest *request = request_of(
+            sealed(&spec, 1, recipient_home_for(&arena, &user.keys, home, pair, names[site])));
+        const SubmissionKeys *keys =
+            request_unseal_home_keys(&arena, request, &user_claim, home_operator);
+
+        cr_assert_eq(request_has_consent(&arena, request, &user_claim), site == 0);
+        cr_assert_eq(keys != NULL, site == 0);
+        cr_assert(!keys || !keys->environment.len);
+    }
 }
 
 Test(sealing, data_with_any_bit_changed_or_another_context_is_refused)

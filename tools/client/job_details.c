@@ -3,7 +3,6 @@
 #include "proto/model/job_spec.h"
 #include "proto/model/names.h"
 #include "tools/client/endings.h"
-#include "tools/client/submitted.h"
 
 static blob script_path(struct arena *arena, const struct signed_job *job)
 {
@@ -30,16 +29,11 @@ static bool check_endings(const struct signed_job *job, struct arena *arena, con
 bool job_details_unseal(const struct client *client, struct arena *arena, const JobRef *ref,
                         JobInfo *info, struct signed_job *job, struct error *error)
 {
-    /* A worker of gpool 0.1.0 did not keep a job's signature for a broker that is restored. */
-    if (info->signed_job && !info->signed_job->request && !ref->has_index &&
-        submitted_agrees(client, ref->id, (struct hash){{0}}, 0)) {
-        *job = (struct signed_job){0};
-        info->warning = "the broker does not have the job's signature, so none of this is verified";
-        return true;
-    }
     if (!signed_job_open(client, arena, info->signed_job, job, error) ||
         !signed_job_is(job, ref, error) || !check_endings(job, arena, info, error))
         return false;
+    if (!job->spec)
+        return true;
     if (!job->context)
         return FAIL(error, "the broker did not send the job as its user signed it");
 
@@ -49,6 +43,9 @@ bool job_details_unseal(const struct client *client, struct arena *arena, const 
                               job->request->spec_count > 1};
 
     info->spec = (JobSpec *)spec;
+    info->name = spec->name;
+    info->comment = spec->comment;
+    info->resources = spec->resources;
     info->script = script_path(arena, job);
     info->n_argv = spec->n_argv;
     info->argv = spec->argv;

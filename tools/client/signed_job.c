@@ -11,33 +11,32 @@
 #include "tools/client/submitted.h"
 
 static bool check_user(const struct client *client, struct arena *arena, const Certificate *user,
-                       struct identity *out, struct error *error)
+                       struct signed_job *job, struct error *error)
 {
     const struct identity *self = &client->member.identity;
+    struct identity *out = &job->user;
 
     if (blob_equal(codec_pack(arena, user),
-                   codec_pack(arena, client->member.membership->certificate))) {
+                   codec_pack(arena, client->member.membership->certificate)))
         *out = *self;
-        return true;
-    }
-    if (!certificate_verify(arena, user, out, error))
+    else if (!certificate_verify(arena, user, out, error))
         return false;
-    /* A user keeps their key when their site's key is replaced, but gets a new certificate. */
-    if (blob_equal(out->holder->key, self->holder->key))
-        return true;
 
+    bool is_of_site = identity_is_person(out) && blob_equal(out->site->key, self->site->key);
     /* A broker can make up a local login of any name, but not an invited user. */
-    bool is_earlier_key =
-        strcmp(out->holder->name, self->holder->name) == 0 && (self->is_local || !out->is_local);
+    bool is_earlier_key = is_of_site && strcmp(out->holder->name, self->holder->name) == 0 &&
+                          (self->is_local || !out->is_local);
 
-    return (identity_is_person(out) && blob_equal(out->site->key, self->site->key) &&
-            (is_earlier_key || self->holder->role == ROLE__ROLE_OPERATOR)) ||
+    /* A user keeps their key when their site's key is replaced, but gets a new certificate. */
+    job->is_own = is_earlier_key || blob_equal(out->holder->key, self->holder->key);
+    return job->is_own || (is_of_site && self->holder->role == ROLE__ROLE_OPERATOR) ||
            FAIL(error, "someone else signed it");
 }
 
-/* A job that another job submitted is only as believable as the site that ran that other job. */
+/* Sets `*is_from_afar` if a job signed it at another site than the client's. */
 static bool check_signature(const struct client *client, struct arena *arena,
-                            const Assignment *proof, const Claim *user, struct error *error)
+                            const Assignment *proof, const Claim *user, bool *is_from_afar,
+                            struct error *error)
 {
     const uint8_t *key = user->key.data;
     struct identity worker;
@@ -45,16 +44,15 @@ static bool check_signature(const struct client *client, struct arena *arena,
     if (proof->delegated_key) {
         if (!certificate_read(arena, proof->delegated_key->worker, &worker, error))
             return false;
+        *is_from_afar = !blob_equal(worker.site->key, client_site(client)->key);
         key = delegation_signing_key(arena, proof->delegated_key,
                                      (struct signing){user->key,
                                                       client->member.membership->grid->broker_key,
                                                       worker.site->key},
                                      &worker, error);
-        if (!key || !site_is_known(client, worker.site, error))
-            return false;
     }
-    return signed_verify(proof->request, key, PURPOSE_REQUEST) ||
-           FAIL(error, "it does not carry its user's signature");
+    return key && (signed_verify(proof->request, key, PURPOSE_REQUEST) ||
+                   FAIL(error, "it does not carry its user's signature"));
 }
 
 static bool check_content(const struct client *client, struct arena *arena, const Assignment *proof,
@@ -64,25 +62,26 @@ static bool check_content(const struct client *client, struct arena *arena, cons
 
     job->request = request_unpack(arena, proof->request, broker_key, error);
     job->request_id = request_id(proof->request);
-    job->client = client;
-    job->id = proof->id->job_id;
     job->position = proof->position;
     if (!submitted_agrees(client, job->id, job->request_id, job->position))
         return FAIL(error, "the broker sent another job than the one that you submitted");
     job->spec = job->request ? request_check_spec(arena, job->request, proof, error) : NULL;
-    if (!job->spec || !proof->context.len)
-        return job->spec != NULL;
+    if (!job->spec || (proof->delegated_key && !delegation_may_submit(job->spec, false, error)))
+        return false;
+    if (!proof->context.len)
+        return true;
     job->context = request_check_context(
         arena, job->request, context_public_part(proof->request, proof->context), true, error);
     return job->context != NULL;
 }
 
 static bool unseal_job(const struct client *client, struct arena *arena, struct signed_job *job,
-                       struct error *error)
+                       bool has_home_key, struct error *error)
 {
-    const struct member *self = &client->member;
-    const SubmissionKeys *keys = request_unseal_keys(arena, job->request, job->user.holder,
-                                                     (struct unsealer){&self->keys, self->keyring});
+    struct unsealer self = {&client->member.keys, client->member.keyring};
+    const SubmissionKeys *keys =
+        has_home_key ? request_unseal_home_keys(arena, job->request, job->user.holder, self)
+                     : request_unseal_keys(arena, job->request, job->user.holder, self);
 
     job->keys = keys;
     job->key = keys ? spec_job_key(job->spec, keys) : NULL;
@@ -99,22 +98,46 @@ static bool unseal_job(const struct client *client, struct arena *arena, struct 
     return job->context != NULL;
 }
 
+static bool check_job(const struct client *client, struct arena *arena, const Assignment *proof,
+                      struct signed_job *job, struct error *error)
+{
+    bool is_from_afar = false;
+
+    if (!check_user(client, arena, proof->user, job, error) ||
+        !check_signature(client, arena, proof, job->user.holder, &is_from_afar, error) ||
+        !check_content(client, arena, proof, job, error))
+        return false;
+    /* Anyone can make up a site, whose worker can then make a delegated key for any user. */
+    if (is_from_afar && !request_has_consent(arena, job->request, job->user.holder))
+        job->doubt = "nothing shows that its user allowed the site where a job submitted it";
+    return !job->request->n_recipients ||
+           unseal_job(client, arena, job, is_from_afar && !job->doubt, error);
+}
+
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error)
 {
-    *job = (struct signed_job){.own_site = client->member.identity.site};
-    if (!proof || !proof->id || !proof->user || !proof->request)
+    *job = (struct signed_job){proof && proof->id ? proof->id->job_id : 0, .client = client};
+    if (job->id && !proof->request && !submitted_is_noted(client, job->id)) {
+        job->doubt = "the broker does not have its signature";
+        return true;
+    }
+    if (!job->id || !proof->user || !proof->request)
         return FAIL(error, "the broker did not send the job as its user signed it");
-    return (check_user(client, arena, proof->user, &job->user, error) &&
-            check_signature(client, arena, proof, job->user.holder, error) &&
-            check_content(client, arena, proof, job, error) &&
-            (!job->request->n_recipients || unseal_job(client, arena, job, error))) ||
-           FAIL(error, "cannot read job %" PRIu64 ": %s", proof->id->job_id, error->text);
+    return check_job(client, arena, proof, job, error) ||
+           FAIL(error, "cannot read job %" PRIu64 ": %s", job->id, error->text);
+}
+
+bool signed_job_is_proven(const struct signed_job *job, struct error *error)
+{
+    return !job->doubt ||
+           FAIL(error, "what the broker says about job %" PRIu64 " cannot be checked: %s", job->id,
+                job->doubt);
 }
 
 bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error *error)
 {
-    return (ref->has_index ? job->id - job->position == ref->id &&
+    return (ref->has_index ? job->spec && job->id - job->position == ref->id &&
                                  spec_array_index(job->spec, job->position) == ref->index
                            : job->id == ref->id) ||
            FAIL(error, "the broker answered with another job than %" PRIu64, ref->id);

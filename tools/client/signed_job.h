@@ -12,20 +12,29 @@ struct signed_job {
     struct hash request_id;
     uint32_t position; /* in its array or batch; with `request_id` this identifies the job */
     struct identity user;
-    const Claim *own_site; /* the user's site, as the client's own certificate has it */
+    bool is_own; /* it is the client's user's, and not only one that an operator may read */
     const JobSpec *spec;
     const JobContext *context;  /* NULL if the broker was not asked for it */
     const uint8_t *key;         /* seals its logs and outputs; NULL if its user did not seal it */
     const SubmissionKeys *keys; /* those of its whole submission; NULL like `key` */
     const struct client *client;
+    /*
+     * Says why the broker may have made the job up, or is NULL. Without a signature, the job has
+     * only its `id` besides. An honest broker can have such jobs from gpool 0.1.0, so their results
+     * can be read, but are never taken as a success.
+     */
+    const char *doubt;
 };
 
 /*
  * Fails unless the client's user signed the job, with this key or an earlier one, or one of their
  * jobs did. For an operator, it may be the job of any user of the site. `proof` may be NULL.
+ * The caller must also heed the job's `doubt`, which is never set for one that was submitted here.
  */
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error);
+/* Fails if the job has a `doubt`. */
+bool signed_job_is_proven(const struct signed_job *job, struct error *error);
 /* Fails unless this is the job that was asked for. The id of an array means its first job. */
 bool signed_job_is(const struct signed_job *job, const JobRef *ref, struct error *error);
 /* Returns the worker's site, or NULL unless it is a worker at one of the job's recipients. */

@@ -27,13 +27,14 @@ static struct path path_of(size_t file)
     return path_format("%s/%s", member_user_folder().text, file_names[file]);
 }
 
-void submitted_note(const struct client *client, const Submitted *submitted, struct hash request)
+void submitted_note(const struct client *client, uint64_t first_id, uint32_t count,
+                    struct hash request)
 {
     struct note note;
 
     memcpy(note.grid, client->member.membership->grid->broker_key.data, sizeof(note.grid));
-    put_big_endian(note.first_id, submitted->id, sizeof(note.first_id));
-    put_big_endian(note.count, submitted->count, sizeof(note.count));
+    put_big_endian(note.first_id, first_id, sizeof(note.first_id));
+    put_big_endian(note.count, count, sizeof(note.count));
     memcpy(note.request, request.bytes, sizeof(note.request));
     last_note = note;
 
@@ -73,15 +74,30 @@ static bool find_note(const char *path, blob broker_key, uint64_t job_id, struct
     return found;
 }
 
+static bool recall(const struct client *client, uint64_t job_id, struct note *note)
+{
+    blob broker_key = client->member.membership->grid->broker_key;
+    bool found = is_about(&last_note, broker_key, job_id);
+
+    *note = last_note;
+    for (size_t file = 0; !found && !client->credential && file < ARRAY_LEN(file_names); file++)
+        found = find_note(path_of(file).text, broker_key, job_id, note);
+    return found;
+}
+
+bool submitted_is_noted(const struct client *client, uint64_t job_id)
+{
+    struct note note;
+
+    return recall(client, job_id, &note);
+}
+
 bool submitted_agrees(const struct client *client, uint64_t job_id, struct hash request,
                       uint32_t position)
 {
-    blob broker_key = client->member.membership->grid->broker_key;
-    struct note note = last_note;
-    bool found = is_about(&note, broker_key, job_id);
+    struct note note;
 
-    for (size_t file = 0; !found && !client->credential && file < ARRAY_LEN(file_names); file++)
-        found = find_note(path_of(file).text, broker_key, job_id, &note);
-    return !found || (memcmp(note.request, request.bytes, sizeof(note.request)) == 0 &&
-                      job_id - get_big_endian(note.first_id, sizeof(note.first_id)) == position);
+    return !recall(client, job_id, &note) ||
+           (memcmp(note.request, request.bytes, sizeof(note.request)) == 0 &&
+            job_id - get_big_endian(note.first_id, sizeof(note.first_id)) == position);
 }

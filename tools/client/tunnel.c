@@ -33,9 +33,10 @@ static bool open_job(const struct tunnel_opening *opening, struct arena *arena, 
     const struct client *client = opening->client;
 
     if (!signed_job_open(client, arena, info ? info->signed_job : NULL, job, error) ||
+        !signed_job_is_proven(job, error) ||
         !signed_job_is(job, opening->tunnel_request.job, error))
         return false;
-    if (strcmp(job->user.holder->name, client->member.identity.holder->name) != 0)
+    if (!job->is_own)
         return FAIL(error, "job %" PRIu64 " is not yours", job->id);
     return !opening->service ||
            (job->spec->replica_mode && strcmp(job->spec->name, opening->service) == 0) ||

@@ -6,25 +6,17 @@
 #include "base/text.h"
 #include "proto/files/sealed_outputs.h"
 #include "proto/model/job_spec.h"
-#include "tools/client/submitted.h"
 
-/*
- * A broker could claim that any job has lost its signature. Its word is therefore not taken for a
- * job that was sealed here, and never without a folder that the user has named.
+/* The broker may have made up such a job, so its files go only into a folder that the user names.
  */
-static bool accept_unsigned(const struct fetch_session *session, uint64_t id, struct error *error)
+static bool accept_doubt(const struct fetch_session *session, const struct signed_job *job,
+                         struct error *error)
 {
-    if (!submitted_agrees(session->client, id, (struct hash){0}, 0))
-        return FAIL(error,
-                    "cannot read job %" PRIu64 ": the broker did not send it as you signed it", id);
+    if (signed_job_is_proven(job, error))
+        return true;
     if (!session->folder_was_named)
-        return FAIL(error,
-                    "the broker has no signature for job %" PRIu64 ", so gpool cannot check which "
-                    "files it may write here; fetch it into a new folder with --into",
-                    id);
-    log_line("warning: the broker has no signature for job %" PRIu64
-             ", so gpool cannot check that these are its files",
-             id);
+        return FAIL(error, "%s; fetch it into a new folder with --into", error->text);
+    log_line("warning: %s", error->text);
     return true;
 }
 
@@ -32,11 +24,9 @@ bool output_source_open(struct output_source *source, struct arena *arena,
                         const struct fetch_session *session, const FilesGrant *grant,
                         const JobRef *ref, struct error *error)
 {
-    *source = (struct output_source){arena, grant, {ref->id}};
-    if (!grant->job || !grant->job->request)
-        return accept_unsigned(session, ref->id, error);
+    *source = (struct output_source){arena, grant};
     return signed_job_open(session->client, arena, grant->job, &source->job, error) &&
-           signed_job_is(&source->job, ref, error) &&
+           signed_job_is(&source->job, ref, error) && accept_doubt(session, &source->job, error) &&
            ending_check(&source->job, arena, grant->info->record, NULL, error) &&
            ending_check(&source->job, arena, grant->attempt->record, &source->ending, error);
 }

@@ -197,9 +197,12 @@ int command_show(struct context *context, int argc, char **argv)
                             &context->error) ||
         !group_counts_fetch(context, &ref, job, &counts))
         return context_fail(context);
+    if (!signed_job.key && !signed_job.doubt)
+        job_log_unsealed(job->id);
     if (as_json)
         print_json(job, &counts);
     else
         print_job(job, reply->jobs, &counts);
-    return EXIT_SUCCESS;
+    return signed_job_is_proven(&signed_job, &context->error) ? EXIT_SUCCESS
+                                                              : context_fail(context);
 }

@@ -180,6 +180,15 @@ bool draft_read_batch(struct draft *draft, const char *path, const char *const *
                      FAIL(error, "%s has no jobs; write one on each line", script_label(path)));
 }
 
+/* The broker's count is not used, since a low one would keep jobs out of the user's notes. */
+static uint32_t count_jobs(struct draft *draft)
+{
+    const JobSpec *first =
+        codec_unpack(&draft->arena, &job_spec__descriptor, draft->specs.items[0]);
+
+    return (uint32_t)MAX(draft->specs.len, spec_task_count(first));
+}
+
 const Submitted *draft_submit(struct draft *draft, struct client *client, struct error *error)
 {
     /* A job that may leave its site does not get the environment, so there is no need to send it.
@@ -207,7 +216,8 @@ const Submitted *draft_submit(struct draft *draft, struct client *client, struct
                                       MESSAGE__BODY_SUBMITTED, error);
 
     if (reply && !draft->is_trial)
-        submitted_note(client, reply->submitted, request_id(submission->request));
+        submitted_note(client, reply->submitted->id, count_jobs(draft),
+                       request_id(submission->request));
     for (size_t i = 0; reply && i < reply->submitted->n_notes; i++)
         log_line("note: %s", reply->submitted->notes[i]);
     if (reply && *reply->submitted->warning)

@@ -87,11 +87,22 @@ static void print_job(const struct show_request *request, struct job_row *row)
     arena_free(&arena);
 }
 
+/* The listing is only the broker's word, so how a job ended is taken from its checked details. */
+static bool take_checked_end(struct job_row *row)
+{
+    if (!job_state_is_final(row->job->record->state))
+        return true;
+    if (selection_row_details(row))
+        row->job = row->details;
+    return !row->is_doubtful;
+}
+
 static int show_jobs(const struct show_request *request)
 {
     struct selection selection = {request->names,
                                   .since_us = request->names ? 0 : clock_wall_us() - RECENT_US,
                                   .folds_arrays = true};
+    int status = EXIT_SUCCESS;
     struct job_rows rows;
 
     if (!selection_find(request->context, request->usage, &selection, &rows))
@@ -101,10 +112,13 @@ static int show_jobs(const struct show_request *request)
         return EXIT_FAILURE;
     }
     for (size_t i = 0; i < rows.count; i++)
-        print_job(request, &rows.items[i]);
+        if (take_checked_end(&rows.items[i]))
+            print_job(request, &rows.items[i]);
+        else
+            status = EXIT_FAILURE;
     if (!rows.count)
         puts("No jobs in the system");
-    return EXIT_SUCCESS;
+    return status;
 }
 
 static void print_node(const struct show_request *request, const struct partitions *all,

@@ -1,6 +1,7 @@
 #include "tools/slurm/selection.h"
 #include "base/log.h"
 #include "tools/client/job_details.h"
+#include "tools/client/submitted.h"
 
 #include <string.h>
 
@@ -107,10 +108,13 @@ const JobInfo *selection_row_details(struct job_row *row)
         struct signed_job job;
 
         /* The broker refuses to show another user's job, and its columns then stay empty. */
-        if (info && job_details_unseal(&context->client, &context->arena, &ref, info, &job,
-                                       &context->error))
-            row->details = info->spec ? info : NULL;
-        else if (info)
+        if (info &&
+            job_details_unseal(&context->client, &context->arena, &ref, info, &job,
+                               &context->error) &&
+            signed_job_is_proven(&job, &context->error))
+            row->details = info;
+        row->is_doubtful = !row->details && (info || submitted_is_noted(&context->client, ref.id));
+        if (row->is_doubtful)
             log_line("%s", context->error.text);
     }
     row->has_asked = true;

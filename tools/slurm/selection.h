@@ -26,6 +26,7 @@ struct job_row {
     size_t place;           /* its position in the broker's listing */
     const JobInfo *details; /* cached by selection_row_details */
     bool has_asked;
+    bool is_doubtful;      /* the job should have had details, and the cause has been printed */
     bool stands_for_array; /* the row then shows the array's id as its raw id */
 };
 

@@ -70,6 +70,11 @@ static bool check_all_endings(struct context *context, const JobRef *ref, Waited
                          &context->error) ||
         !signed_job_is(&job, ref, &context->error))
         return false;
+    if (job.doubt)
+        return waited->failure_count || FAIL(&context->error,
+                                             "the broker says that job %" PRIu64
+                                             " has completed, which cannot be checked: %s",
+                                             job.id, job.doubt);
     if (!job.key) {
         job_log_unsealed(job.id);
         return true;

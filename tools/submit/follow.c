@@ -38,7 +38,7 @@ const JobInfo *follow_start(struct context *context, struct follow *follow)
         return NULL;
     if (job->key)
         follow->key = signed_job_results_key(job);
-    else
+    else if (!job->doubt)
         job_log_unsealed(job->id);
     return info;
 }
@@ -133,6 +133,24 @@ static bool read_part(struct follow *follow, struct arena *arena, size_t stream,
     return true;
 }
 
+static void leave_attempt(struct context *context, struct follow *follow)
+{
+    if (follow->log_tag)
+        follow->earlier =
+            arena_copy(&context->arena, &(struct earlier_log){follow->log_tag, follow->earlier},
+                       sizeof(struct earlier_log));
+    follow->log_tag = 0;
+}
+
+/* The broker could announce a requeue, and then send the same attempt's log again. */
+static bool is_repeated(const struct follow *follow)
+{
+    for (const struct earlier_log *each = follow->earlier; each; each = each->next)
+        if (each->tag == follow->log_tag)
+            return true;
+    return false;
+}
+
 static bool copy_parts(struct context *context, struct arena *arena, struct follow *follow,
                        const LogData *data)
 {
@@ -143,7 +161,7 @@ static bool copy_parts(struct context *context, struct arena *arena, struct foll
         memset(follow->offsets, 0, sizeof(follow->offsets));
     }
     if (data->serial != follow->serial)
-        follow->log_tag = 0;
+        leave_attempt(context, follow);
     if (*data->warning)
         log_line("%s", data->warning);
     follow->is_incomplete |= data->is_incomplete;
@@ -154,6 +172,8 @@ static bool copy_parts(struct context *context, struct arena *arena, struct foll
 
         if (!read_part(follow, arena, i, part, &text))
             return fail_as_forged(context, follow, "altered");
+        if (is_repeated(follow))
+            return fail_as_forged(context, follow, "repeated");
         if (part->offset > follow->offsets[i]) {
             log_line("%" PRIu64 " bytes of the log are missing here%s",
                      part->offset - follow->offsets[i],
@@ -187,11 +207,13 @@ static bool waits_for_node(struct follow *follow, const LogData *data)
            (data->job ? CLIENT_PATIENCE_US : EARLIER_NODE_PATIENCE_US);
 }
 
+/* A reader can be ahead of the ending, since a node that loses power can lose the end of a log. */
 static bool reaches_ending(const struct follow *follow, const Ending *ending)
 {
     return ending->id->serial == follow->serial &&
            (!follow->log_tag || follow->log_tag == ending->log_tag) &&
-           memcmp(ending->log_bytes, follow->offsets, sizeof(follow->offsets)) == 0;
+           follow->offsets[STREAM_OUT] >= ending->log_bytes[STREAM_OUT] &&
+           follow->offsets[STREAM_ERR] >= ending->log_bytes[STREAM_ERR];
 }
 
 /*
@@ -288,6 +310,8 @@ int command_logs(struct context *context, int argc, char **argv)
                         (*record->reason && !has_read(&follow))))
         job_log_end_reason(follow.job);
     group_counts_mention_log(context, &ref, job);
+    if (!signed_job_is_proven(&follow.signed_job, &context->error))
+        return context_fail(context);
     return follow.is_incomplete ||
                    (record && strstr(record->reason, OUTPUT_LOG_NAME OUTPUT_IS_INCOMPLETE))
                ? EXIT_FAILURE

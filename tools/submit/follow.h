@@ -8,6 +8,12 @@
 #include "tools/client/endings.h"
 #include "tools/submit/context.h"
 
+/* An attempt of which the reader has copied some output, and which it has since left. */
+struct earlier_log {
+    uint64_t tag;
+    const struct earlier_log *next;
+};
+
 struct follow {
     JobRef *ref;
     bool wait; /* keep copying until the job has ended */
@@ -20,6 +26,7 @@ struct follow {
     struct results_key key;       /* only for a sealed job, like the next two */
     uint64_t log_tag;             /* of the attempt that is being read, or 0 if not yet known */
     uint64_t nonce;               /* of the last query */
+    const struct earlier_log *earlier;
     uint64_t offsets[STREAM_COUNT];
     uint32_t serial;            /* the attempt that the offsets belong to */
     const JobInfo *job;         /* set once the job has ended and its whole log is copied */

@@ -217,7 +217,7 @@ static EndReason verify_assignment(struct verifier *verifier, struct arena *aren
         return END_REASON__END_REASON_LAUNCH_FAILED;
     if (entry->user.is_remote) {
         out->loan = site_policy_loan(verifier->site_policy.terms, entry->user.identity.site->name);
-        out->home = request_recipient(entry->last.request, entry->user.identity.site->key);
+        out->home = entry->last.keys ? entry->last.keys->home : NULL;
     }
     out->context = entry->last.context;
     out->in_batch = entry->last.request->spec_count > 1;

@@ -227,7 +227,6 @@ static void add_credential(struct buffer *packed, const Assignment *assignment,
 {
     JobCredential rest = JOB_CREDENTIAL__INIT;
     JobTicket ticket = JOB_TICKET__INIT;
-    Recipient home = RECIPIENT__INIT;
 
     if (assignment->connection_seed.len != KEY_BYTES || assignment->ticket_seal.len != HASH_BYTES)
         return;
@@ -235,12 +234,7 @@ static void add_credential(struct buffer *packed, const Assignment *assignment,
     ticket.seal = assignment->ticket_seal;
     rest.ticket = &ticket;
     rest.connection_seed = assignment->connection_seed;
-    if (job->home) {
-        home.site = job->home->site;
-        home.site_key = job->home->site_key;
-        home.sealing_key = job->home->sealing_key;
-        rest.home = &home;
-    }
+    rest.home = (Recipient *)job->home;
     buffer_add(packed, job->credential.data, job->credential.len);
     codec_append(packed, &rest);
 }

@@ -183,7 +183,7 @@ def test_the_broker_cannot_pass_a_sealed_job_off_as_one_without_a_signature(grid
     submission.ClearField("request")
     rewrite(grid.broker, b"submissions", key, submission)
     grid.broker.start()
-    assert "as you signed it" in apart.run("fetch", 1, "--into", "new", status=1).stderr
+    assert "as its user signed it" in apart.run("fetch", 1, "--into", "new", status=1).stderr
     assert os.listdir(grid.work) == ["in"]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import resource
+import signal
 import subprocess
 
 import pytest
@@ -103,3 +104,14 @@ def test_a_failed_write_of_its_own_is_a_failure_and_ends_the_job(me):
 def test_a_job_can_open_its_streams_by_name(me):
     result = me.run("run", "sh", "-c", "echo out > /dev/stdout; echo err > /dev/stderr")
     assert (result.stdout, result.stderr) == ("out\n", "err\n")
+
+
+def test_a_reader_that_is_ahead_of_a_log_that_lost_its_end_raises_no_alarm(grid, me):
+    job = me.submit("-o", "/dev/null", "--", "sh", "-c", f"seq 999; {grid.gated[2]}")
+    pid, reader = grid.pid_of(job), me.start("logs", "-f", job)
+    while reader.stdout.readline() != "999\n":
+        pass
+    # A node that loses power is left with less of the log than it has sent.
+    os.truncate(next(grid.worker.state.glob(f"logs/{job}-*.out")), 0)
+    os.kill(grid.supervisor_of(pid), signal.SIGKILL)
+    assert "on its way" not in reader.communicate()[1] and reader.returncode == 0

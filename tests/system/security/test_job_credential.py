@@ -2,7 +2,7 @@
 
 import pytest
 
-from grid import until
+from grid import User, until
 from peer import Client, Keys, own_site, pb, signed_job
 
 NO_KEY = "export GPOOL_HOME=/nonexistent\n"
@@ -26,6 +26,16 @@ def ann(grid, lab):
     grid.add_worker("near", "--cpus", 4)
     (grid.work / "fetch.py").write_text(FETCH_CREDENTIAL)
     return grid.add_user("ann")
+
+
+def test_its_jobs_at_another_site_are_read_by_an_operator_and_with_a_new_key(grid, ann):
+    ann.output_of(NO_KEY + """sbatch -Q -W --wrap 'echo child; sbatch -Q -W --wrap "echo next"'""",
+                  "--site", "b")
+    again = User(grid, "ann", "again")
+    again.run("join", grid.operator.invite("user", "ann", "--replace"))
+    for reader in grid.operator, again:
+        results = [reader.run("logs", job) for job in (2, 3)]
+        assert [(each.stdout, each.stderr) for each in results] == [("child\n", ""), ("next\n", "")]
 
 
 def test_a_job_submits_jobs_that_stay_at_its_site(grid, ann):

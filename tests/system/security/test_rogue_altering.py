@@ -6,7 +6,7 @@ import pytest
 
 from grid import until
 from peer import Keys, hash_of, membership, pb, signed_job
-from rogue import Rogue, made_up_member
+from rogue import Rogue, made_up_member, signed_jobs_in
 from services import serve
 
 COMPLETED = 2
@@ -100,6 +100,19 @@ def test_it_cannot_alter_repeat_or_cut_a_live_log(grid, me, rogue):
     assert "not confirmed" in fails(me, "logs", job)
 
 
+def test_it_cannot_send_a_log_again_as_that_of_another_attempt(me, rogue):
+    def send_twice(log):
+        if log.parts and log.parts[0].sealed:
+            rogue.on("log", lambda log: None)
+            log.serial, log.more = 0, True
+            log.ClearField("job")
+
+    job = me.submit("--wait", *QUIET, "--", "echo", "once")
+    rogue.on("log", send_twice)
+    result = me.run("logs", job, status=1)
+    assert result.stdout == "once\n" and "was repeated on its way" in result.stderr
+
+
 def records_in(message):
     """Every JobRecord with which a message from the broker describes a job."""
     jobs = [*message.jobs.jobs, *message.waited.failures,
@@ -140,6 +153,8 @@ def test_it_cannot_report_a_success_or_an_exit_code(me, rogue):
         report_success(rogue, forge)
         for command in ["wait", array], ["show", array + 7], ["logs", array + 7]:
             assert NOT_GENUINE in fails(me, *command)
+        shown = me.slurm("scontrol", "show", "job", array + 7, status=1)
+        assert NOT_GENUINE in shown.stderr and "COMPLETED" not in shown.stdout
     for command in ["run"], ["submit", "--wait"]:
         assert NOT_GENUINE in fails(me, *command, *QUIET, "--", "false")
 
@@ -200,12 +215,6 @@ def test_only_a_node_with_the_jobs_key_and_of_an_allowed_site_signs_an_ending(me
 
     rogue.on("endings", break_signatures)
     assert NOT_GENUINE in fails(me, "submit", "--wait", "--array", "0-9", *QUIET, "--", "true")
-
-
-def signed_jobs_in(message):
-    return [holder.signed_job for holder in [*message.jobs.jobs, message.waited,
-                                             message.tunnel_reply.job]
-            if holder.HasField("signed_job")]
 
 
 def test_it_cannot_pass_off_another_job_or_an_unsealed_one(grid, me, rogue):
