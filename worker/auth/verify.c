@@ -52,8 +52,10 @@ static EndReason refresh_entry(struct verifier *verifier, struct verified_user *
     arena_free(&entry->arena);
     arena_free(&entry->last.arena);
     *entry = (struct verified_user){0};
+    /* The loan may have ended while the job was on its way, and another node may still take it. */
     if (!is_trusted_user(verifier, &entry->arena, certificate, &entry->user, error))
-        return END_REASON__END_REASON_LAUNCH_FAILED;
+        return entry->user.is_remote ? END_REASON__END_REASON_NOT_LENT
+                                     : END_REASON__END_REASON_LAUNCH_FAILED;
     account_map_refresh(&verifier->rules.map);
     if (!accounts_map(&entry->arena, &verifier->rules, &entry->user,
                       verifier->worker->identity.holder->name, &entry->account, error))
@@ -232,7 +234,8 @@ EndReason verifier_check_assignment(struct verifier *verifier, struct arena *are
 {
     EndReason refusal = verify_assignment(verifier, arena, assignment, out, error);
 
-    if (refusal == END_REASON__END_REASON_LAUNCH_FAILED)
+    if (refusal == END_REASON__END_REASON_LAUNCH_FAILED ||
+        refusal == END_REASON__END_REASON_NOT_LENT)
         error_set(error, "node %s refused the job: %s", verifier->worker->identity.holder->name,
                   error->text);
     return refusal;

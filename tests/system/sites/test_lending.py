@@ -1,6 +1,7 @@
 """What a site lends, how it takes it back, and the receipts."""
 
 import datetime
+import signal
 
 import pytest
 
@@ -94,3 +95,17 @@ def test_usage_shows_who_lent_and_only_valid_receipts_count(grid, lab):
     rewrite(grid.broker, b"jobs", key, record)
     grid.broker.start()
     assert me.json("usage", "--by", "lender")[0]["receipts"] == 1
+
+
+def test_a_job_whose_loan_ends_while_it_is_on_its_way_waits_again(grid, lab):
+    me = grid.operator
+    grid.reload("heartbeat = 1m")
+    me.run("run", "--site", "b", "--", "true")
+    grid.worker.process.send_signal(signal.SIGSTOP)
+    job = me.submit("--site", "b", "--", "true")
+    me.reach(job, "RUNNING")
+    grid.worker.kill()
+    lab.run("admin", "trust", "home", "--withdraw")
+    grid.worker.start()
+    until(lambda: me.show(job)["state"] != "RUNNING", "the node to hand the job back")
+    assert me.show(job)["state"] == "PENDING"
