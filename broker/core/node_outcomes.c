@@ -9,6 +9,7 @@
 #include "broker/core/fit/locality.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/jobs/outcomes.h"
+#include "broker/core/jobs/recall_loans.h"
 #include "broker/core/model/job_index.h"
 #include "proto/model/job_spec.h"
 
@@ -134,6 +135,7 @@ bool core_resume_frozen(struct core *core, uint64_t job_id, const JobRecord *att
     record.is_measured = record.free_of_charge = false;
     job_set_phase(core, job, PHASE_RUNNING);
     job_attach_run(core, job, &record, NEVER_US);
+    loans_note_run(core, job->run);
     job->run->counted_from_us = now_us - attempt->ran_us;
     job_emit(core, job, EFFECT_SAVE);
     return true;

@@ -9,6 +9,7 @@
 #include "broker/core/core.h"
 #include "broker/core/jobs/lifecycle.h"
 #include "broker/core/jobs/outcomes.h"
+#include "broker/core/jobs/recall_loans.h"
 #include "broker/core/model/job_index.h"
 #include "broker/core/model/membership.h"
 #include "proto/model/job_spec.h"
@@ -46,6 +47,7 @@ static void reconcile_later_dispatch(struct core *core, struct job *job, JobReco
     if (!outcome) {
         job_set_phase(core, job, PHASE_RUNNING);
         job_attach_run(core, job, started, NEVER_US);
+        loans_note_run(core, job->run);
     }
     if (outcome && !never_ran)
         job_apply_outcome(core, job, started, outcome, now_us);

@@ -143,6 +143,23 @@ Test(lending, an_opening_that_spans_a_clock_change_moves_with_it)
     cr_assert_eq(loan_opening(&loan, 22 * HOUR_US).until_us, 30 * HOUR_US);
 }
 
+Test(lending, a_frozen_job_does_not_go_on_once_its_loan_is_withdrawn)
+{
+    uint32_t node = sim_add_node_at(&sim, "b", "a100:1", "8", "64G");
+
+    lend("b", loan_to("home"));
+
+    uint64_t id = sim_submit(&sim, ANN, (struct job_options){.gpus = 1, .attempts = 2});
+    JobRecord *given_up = codec_clone(&sim.arena, sim.records.items[id]);
+
+    core_set_loans(sim.core, "b", NULL, 0);
+    sim_end(&sim, id, END_REASON__END_REASON_LOST);
+    given_up->state = JOB_STATE__NODE_FAIL;
+    cr_assert(core_resume_frozen(sim.core, id, given_up, sim.now_us));
+    sim_advance(&sim, 0);
+    cr_assert(sim_node_of(&sim, id) == node && is_preempted(id));
+}
+
 Test(lending, a_loan_opens_and_closes_by_the_clock)
 {
     Loan loan = loan_to("home");

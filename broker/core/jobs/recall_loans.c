@@ -60,3 +60,11 @@ void loans_review(struct core *core, int64_t now_us)
         apply_loans(core, now_us);
     lending_note_own_waiting(core, NULL);
 }
+
+void loans_note_run(struct core *core, const struct run *run)
+{
+    if (!run_is_borrowed(run))
+        return;
+    core->loans_due_us = 0;
+    core->changed = true;
+}

@@ -8,3 +8,5 @@
  * loans do not cover any more.
  */
 void loans_review(struct core *core, int64_t now_us);
+/* Call this for a run that no pass has started, since its loan may have ended meanwhile. */
+void loans_note_run(struct core *core, const struct run *run);
