@@ -15,12 +15,27 @@ static struct key key_of_job(blob request_id, uint64_t job_id)
     return key;
 }
 
+const Assignment *reported_submission_of(struct store *store, struct arena *arena,
+                                         const AttemptReport *report)
+{
+    if (report->request_id.len != HASH_BYTES)
+        return NULL;
+
+    const Assignment *shared =
+        report->submission.len
+            ? codec_unpack(arena, &assignment__descriptor, report->submission)
+            : store_load(store, TABLE_REPORTED, key_of_job(report->request_id, SHARED_PART), arena,
+                         &assignment__descriptor);
+
+    return shared && shared->request &&
+                   blob_equal(report->request_id, key_blob(request_id(shared->request).bytes))
+               ? shared
+               : NULL;
+}
+
 void reported_submission_save(struct store *store, struct arena *arena, const AttemptReport *report)
 {
-    const Assignment *shared = codec_unpack(arena, &assignment__descriptor, report->submission);
-
-    if (!shared || !shared->request ||
-        !blob_equal(report->request_id, key_blob(request_id(shared->request).bytes)))
+    if (!reported_submission_of(store, arena, report))
         return;
 
     struct key key = key_of_job(report->request_id, SHARED_PART);

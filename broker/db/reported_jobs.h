@@ -7,6 +7,9 @@
 
 #include "broker/db/db.h"
 
+/* Returns the report's `submission`, or else the one saved for its request, or else NULL. */
+const Assignment *reported_submission_of(struct store *store, struct arena *arena,
+                                         const AttemptReport *report);
 /* Saves the report's `submission`, unless that is malformed. */
 void reported_submission_save(struct store *store, struct arena *arena,
                               const AttemptReport *report);

@@ -12,6 +12,7 @@
 #include "broker/db/submissions.h"
 #include "broker/service/files.h"
 #include "broker/service/job_info.h"
+#include "broker/service/nodes.h"
 #include "proto/files/paths_request.h"
 
 /* A node that was declared lost may still come back with outputs. */
@@ -160,6 +161,22 @@ static bool grant_outputs(const struct request *request, const FilesQuery *query
     return true;
 }
 
+/*
+ * A stager gives up when it is refused, and deletes the outputs. A restored broker knows of the
+ * node's recent attempts only once the worker has reported them, so until then it must try again.
+ */
+static void refuse_worker(const struct request *request)
+{
+    Refusal refusal = REFUSAL__INIT;
+
+    refusal.text = "this node has no use for the files of that job";
+    if (nodes_must_reconcile(request->broker, request->session->principal)) {
+        refusal.text = "the broker was restored, and waits to hear what this node has run";
+        refusal.retry_ms = 1000;
+    }
+    refuse_with(request, &refusal);
+}
+
 void handle_open_files(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -175,7 +192,7 @@ void handle_open_files(const struct request *request)
     }
     if (caller->claim->role == ROLE__ROLE_WORKER &&
         !grant_worker(broker, caller, query, &access, &grant)) {
-        refuse(request, "this node has no use for the files of that job");
+        refuse_worker(request);
         return;
     }
     if (caller->claim->role != ROLE__ROLE_WORKER && !query->job) {

@@ -15,6 +15,7 @@
 #include "broker/service/effects.h"
 #include "broker/service/nodes.h"
 #include "proto/auth/job_request.h"
+#include "proto/auth/sealed_job.h"
 
 /* A node's report may raise the job ids by no more than this above the epoch's first id. */
 #define MOST_ID_LEAD (UINT64_C(1) << 32)
@@ -133,17 +134,43 @@ static bool find_or_adopt(struct broker *broker, const AttemptReport *job, const
     return true;
 }
 
-/* A node is believed only about jobs of its own site, and of the sites that its site lends to. */
+/* Returns whether the user has signed the reported submission, and sealed it to the worker's site.
+ */
+static bool is_sealed_to_site(struct broker *broker, const Principal *user, const Principal *worker,
+                              const AttemptReport *job)
+{
+    const Assignment *shared = reported_submission_of(broker->store, &broker->arena, job);
+    const JobRequest *request =
+        shared && signed_verify(shared->request, user->claim->key.data, PURPOSE_REQUEST)
+            ? request_unpack(&broker->arena, shared->request, key_blob(broker->keys.public),
+                             &(struct error){""})
+            : NULL;
+
+    return request &&
+           request_recipient(request, site_load(broker->store, &broker->arena, worker->site)->key);
+}
+
+/*
+ * A node is believed only about jobs of its own site, of the sites that its site lends to, and of
+ * users who have named its site. The loans alone would not do, since the one under which a job ran
+ * may be newer than the backup, or may have been withdrawn since.
+ */
 static bool could_have_run(struct broker *broker, const Principal *worker, const AttemptReport *job)
 {
-
     const struct job *known = core_job(broker->core, job->id->job_id);
+    const Reach *reach = known ? known->request->reach : NULL;
     const Principal *user =
         member_by_transport_key(broker->store, &broker->arena, job->user_transport_key.data);
-    const char *origin = known ? known->request->reach->origin : user ? user->site : worker->site;
+    const char *origin = known ? reach->origin : user ? user->site : worker->site;
 
-    return strcmp(origin, worker->site) == 0 ||
-           core_site_lends_to(broker->core, worker->site, origin);
+    if (strcmp(origin, worker->site) == 0 || core_site_lends_to(broker->core, worker->site, origin))
+        return true;
+    for (size_t i = 0; known && i < reach->n_sites; i++)
+        if (strcmp(reach->sites[i], worker->site) == 0)
+            return true;
+    /* The core does not know the sites of a job that it has learned from a node. */
+    return user && (!known || (!known->max_attempts && known->submission->user->id == user->id)) &&
+           is_sealed_to_site(broker, user, worker, job);
 }
 
 /* A job that is known only from the word of another site's node costs its user nothing. */

@@ -5,6 +5,7 @@ import shutil
 import signal
 
 from grid import until
+from peer import Client, pb
 from records import records
 
 NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
@@ -112,3 +113,32 @@ def test_a_job_that_is_known_only_from_its_node_stays_readable(grid, me):
     assert records(grid.broker, b"reported")
     grid.reload("keep_finished = 1s")
     until(lambda: not records(grid.broker, b"reported"), "the broker to prune the signatures")
+
+
+def test_jobs_come_back_that_ran_under_a_loan_which_the_backup_lacks(grid, lab):
+    me = grid.operator
+    in_backup = me.submit("--site", "b", "--hold", "--", "true")
+    lab.run("admin", "trust", "home", "--withdraw")
+    back_up(grid)
+    lab.run("admin", "trust", "home")
+    me.run("release", in_backup)
+    newer = me.submit("--site", "b", "--", "true")
+    me.run("wait", in_backup, newer)
+
+    restore(grid)
+    await_nodes(me)
+    assert [me.show(job)["state"] for job in (in_backup, newer)] == ["COMPLETED"] * 2
+
+
+def test_a_stager_is_not_turned_away_before_its_node_has_reported(grid, me):
+    def refusal():
+        query = pb.FilesQuery(job=pb.JobRef(id=7), serial=1, outputs=True)
+        return Client.greeted(grid.worker.state).ask(open_files=query).refusal
+
+    back_up(grid)
+    grid.worker.stop()
+    restore(grid)
+    assert refusal().retry_ms
+    grid.worker.start()
+    await_nodes(me)
+    assert "no use for the files" in refusal().text and not refusal().retry_ms
