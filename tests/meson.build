@@ -35,12 +35,22 @@ test('unit', executable('unit-tests',
   timeout: 300)
 
 # The simulation defines its own clock, network and store. The linker then has no need for the real
-# ones, and does not take them from the static libraries.
+# ones, and does not take them from the static libraries. Where it needs the rest of a file, it
+# has the linker redirect the calls of single functions.
+redirections = []
+foreach function : ['channel_queue', 'disk_space_at', 'file_read', 'file_write', 'folder_each',
+                    'keys_ask', 'path_exists', 'spawn_find_program', 'spawn_program', 'syscall']
+  redirections += '-Wl,--wrap=' + function
+endforeach
 executable('simulate',
-  'simulation/checks.c', 'simulation/faults.c', 'simulation/grid.c', 'simulation/host.c',
-  'simulation/machine.c', 'simulation/main.c', 'simulation/network.c', 'simulation/people.c',
-  'simulation/rules.c', 'simulation/runtime.c', 'standin/memory_store.c',
-  link_args: '-Wl,--wrap=channel_queue', dependencies: [broker, worker])
+  'simulation/calls.c', 'simulation/checks.c', 'simulation/crypto.c', 'simulation/disk.c',
+  'simulation/dispatches.c', 'simulation/faults.c', 'simulation/filestore.c', 'simulation/grid.c',
+  'simulation/host.c', 'simulation/jobs.c', 'simulation/ledgers.c', 'simulation/machine.c',
+  'simulation/main.c', 'simulation/network.c', 'simulation/operators.c', 'simulation/recovery.c',
+  'simulation/rules.c', 'simulation/runtime.c', 'simulation/secrets.c', 'simulation/setup.c',
+  'simulation/stagers.c', 'simulation/supervisors.c', 'simulation/users.c',
+  'standin/memory_store.c',
+  link_args: redirections, dependencies: [broker, worker])
 
 # The protocol's schema, with which tests/system/peer.py builds and parses messages.
 custom_target('python-schema',

@@ -9,6 +9,29 @@
 /* The worker may miss a foreign process that began within this long of a job's start. */
 #define FOREIGN_NOTICE_US (2 * SECOND_US)
 
+/* A restored broker never learns what a node ran that has been revoked since. */
+static bool may_be_unreported(const struct task *task)
+{
+    VEC_EACH (each, world.dispatches)
+        if (world.was_restored && (*each)->task == task && (*each)->machine->is_revoked)
+            return true;
+    return false;
+}
+
+static void check_prerequisite(const struct task *task)
+{
+    const struct task *first = task->prerequisite;
+
+    /* If the broker crashed just after it sent this job, `final_state` may be out of date. */
+    for (uint32_t i = 0; first && !world.was_restored && i < first->group_size; i++)
+        if (world.broker ? first[i].final_state == JOB_STATE__PENDING
+                         : first[i].live && !first[i].was_declared_lost)
+            violation("job %" PRIu64 " starts before job %" PRIu64 " has ended", task->id,
+                      first[i].id);
+    if (first)
+        count_event("jobs that had waited for others");
+}
+
 void check_start(const struct machine *machine, const struct job_process *process)
 {
     uint64_t id = process->status.control.id.job_id, cpus = process->cpus,
@@ -17,7 +40,7 @@ void check_start(const struct machine *machine, const struct job_process *proces
     check_prerequisite(process->task);
     if (process->task->live)
         violation("job %" PRIu64 " has two live attempts", id);
-    if (process->task->starts >= process->task->max_attempts)
+    if (process->task->starts >= process->task->max_attempts && !may_be_unreported(process->task))
         violation("job %" PRIu64 " starts more often than its user allowed", id);
     VEC_EACH (other, machine->processes) {
         if (!(*other)->live)
@@ -88,12 +111,49 @@ static void check_task(struct task *task)
     arena_free(&arena);
 }
 
+/* A restored broker can find more jobs running than it would have started, so it is exempt. */
+static void check_throttles(void)
+{
+    TREE_EACH (submission, &world.broker->core->submissions, struct submission, in_core) {
+        uint32_t running = 0;
+
+        for (uint32_t i = 0; i < submission->job_count; i++)
+            running += submission->jobs[i].run != NULL;
+        if (submission->throttle && running > submission->throttle && !world.was_restored)
+            violation("array %" PRIu64 " runs more tasks than it allows", submission->id);
+    }
+}
+
+/* A submission that was never acknowledged, or that a backup may lack, may or may not hold them. */
+static void check_holds(const struct file_set *files)
+{
+    int least = 0, most = 0, holds = filestore_holds(files);
+
+    EACH_TASK (first) {
+        bool is_unfinished = false;
+
+        if (first->files != files || !first->starts_submission)
+            continue;
+        for (uint32_t i = 0; i < first->group_size; i++)
+            is_unfinished |= first[i].final_state == JOB_STATE__PENDING;
+        least += is_unfinished && !first->may_be_gone;
+        most += is_unfinished || !first->id;
+    }
+    if (holds < least)
+        violation("%d unfinished submissions need some files, and %d hold them", least, holds);
+    if (holds > (world.broker->core->unfinished ? most : 0))
+        violation("a hold on files outlives its jobs");
+}
+
 void check_broker(void)
 {
-    for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
+    EACH_TASK (task)
         if (task->id)
             check_task(task);
-    check_limits();
+    check_throttles();
+    for (const struct person *user = world.people; user < world.people + MOST_USERS; user++)
+        for (size_t i = 0; i < FILE_SETS_PER_USER; i++)
+            check_holds(&user->file_sets[i]);
     TREE_EACH (node, &world.broker->core->cluster.nodes, struct node, in_cluster) {
         int64_t cpus = node->inventory->cpus;
         const struct allocation *allocation;
@@ -105,25 +165,33 @@ void check_broker(void)
     }
 }
 
-bool check_all_ended(void)
+static bool node_has_failed(const JobRecord *record)
 {
-    for (const struct person *person = world.people; person < world.people + MOST_USERS; person++)
-        if (person->request)
-            return false;
-    for (const struct machine *each = world.machines; each < world.machines + world.machine_count;
-         each++)
-        if (!each->worker || !each->worker->registered || each->worker->attempts ||
-            each->processes.len)
-            return false;
-    return world.broker && !world.broker->core->unfinished && !world.broker->core->cluster.absent;
+    EACH_MACHINE (each)
+        if (each->node_id == record->node_id)
+            return each->boots > 0 || each->is_revoked;
+    return false;
 }
 
-static bool was_rebooted(const JobRecord *record)
+/*
+ * A broker cannot give out the files of a job that its backup lacks. A restore can also lose a
+ * sealing key that a user has seen, and that has not reached the site's workers.
+ */
+static bool could_not_start(const struct task *task, const JobRecord *record)
 {
-    for (const struct machine *each = world.machines; each < world.machines + world.machine_count;
-         each++)
-        if (each->node_id == record->node_id)
-            return each->boots > 0;
+    return strstr(record->reason, "no account") ||
+           (task->files && task->may_be_gone && strstr(record->reason, "could not be started")) ||
+           (world.was_restored && strstr(record->reason, "not sealed with a key"));
+}
+
+static bool has_lost_its_loan(const struct task *task, const JobRecord *record)
+{
+    const struct member_site *site =
+        dispatch_find(task->id, record->epoch, record->serial)->machine->site;
+
+    for (uint32_t i = 0; site != task->owner->site && i < site->policy_count; i++)
+        if (!site->policies[i].loans[task->owner->site->number].is_given)
+            return true;
     return false;
 }
 
@@ -133,16 +201,15 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
     case JOB_STATE__COMPLETED:
         return task->ran_to_its_end && task->exit_code == 0;
     case JOB_STATE__FAILED:
-        return task->ran_to_its_end ? task->exit_code != 0
-                                    : strstr(record->reason, "no account") != NULL;
+        return task->ran_to_its_end ? task->exit_code != 0 : could_not_start(task, record);
     case JOB_STATE__CANCELLED:
         return task->was_cancelled || task->was_declared_lost;
     case JOB_STATE__PREEMPTED:
-        return task->is_preemptible &&
+        return (task->is_preemptible || has_lost_its_loan(task, record)) &&
                (record->attempts == task->max_attempts || task->may_be_gone);
     case JOB_STATE__NODE_FAIL:
         return task->was_harmed || task->was_declared_lost || task->may_be_gone ||
-               was_rebooted(record) || strstr(record->reason, "hardware fault") ||
+               node_has_failed(record) || strstr(record->reason, "hardware fault") ||
                strstr(record->reason, "the driver hangs");
     default:
         return record->state == JOB_STATE__TIMEOUT && task->starts;
@@ -171,24 +238,41 @@ static void check_billed_time(const struct task *task, const JobRecord *record, 
         violation("job %" PRIu64 " is billed for more than its limit", task->id);
 }
 
+/*
+ * A revoked node can send nothing. A broker that keeps finished jobs for only a minute may prune
+ * one before its outputs come, and then tells the user that the job is gone.
+ */
+static void check_outputs(const struct task *task, const JobRecord *record)
+{
+    const struct dispatch *last = dispatch_find(task->id, record->epoch, record->serial);
+
+    if (!task->has_outputs || !last || !last->has_started || last->machine->is_revoked ||
+        !(record->has_outputs || record->exited || record->state == JOB_STATE__TIMEOUT))
+        return;
+    if (!record->has_outputs || (!world.keep_s && !filestore_has_outputs(&last->id)))
+        violation("the outputs of job %" PRIu64 " never arrive, and nothing says why", task->id);
+}
+
 void check_outcomes(void)
 {
-    for (const struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
+    EACH_TASK (task) {
         struct arena arena = {0};
         const JobRecord *record = task->id ? saved_record(&arena, task->id) : NULL;
 
         if (task->id && !record &&
-            (!task->may_be_gone || (task->starts && task->max_attempts == 1)))
+            (!task->may_be_gone ||
+             (task->starts && task->max_attempts == 1 && !may_be_unreported(task))))
             violation("job %" PRIu64 " has no record", task->id);
         if (record && (record->state != task->final_state || !has_its_cause(task, record)))
             violation("job %" PRIu64 " ended as %s (%s), which is not what happened", task->id,
                       job_state_name(record->state), record->reason);
         if (record && record->ended_us < record->started_us)
             violation("job %" PRIu64 " ended before it started", task->id);
-        if (record)
+        if (record) {
             check_billed_time(task, record, &arena);
-        if (record)
+            check_outputs(task, record);
             count_event(job_state_name(record->state));
+        }
         if (task->starts > 1)
             count_event("jobs that started again");
         if (record && task->may_be_gone)

@@ -126,7 +126,7 @@ static void declare_lost(struct machine *machine)
         if (machine->powered && allocation->run->job->attempts < allocation->run->job->max_attempts)
             return;
     DL_FOREACH (node->allocations, allocation)
-        for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
+        EACH_TASK (task)
             task->was_declared_lost |= task->id == allocation->run->job->id || !task->id;
     log_line("node %s is declared lost", node->name);
     count_event("nodes declared lost");
@@ -137,7 +137,7 @@ static void declare_lost(struct machine *machine)
 static void back_up_or_restore(struct machine *machine)
 {
     /* A backup is good only while the nodes remember what came after it. */
-    if (world.config.keep_s)
+    if (world.keep_s)
         return;
     if (world.backup.len && chance_below(2)) {
         grid_restore();
@@ -162,6 +162,16 @@ void fault_restore_if_due(void)
     grid_restore();
 }
 
+/* A fault does more on a machine that has jobs, so such a machine is likelier. */
+static struct machine *choose_machine(void)
+{
+    struct machine *machine = &world.machines[chance_below(world.machine_count)];
+
+    for (int tries = 0; tries < 3 && !machine->processes.len && !machine->stagers.len; tries++)
+        machine = &world.machines[chance_below(world.machine_count)];
+    return machine;
+}
+
 void fault_inject(uint32_t kinds)
 {
     static const struct {
@@ -181,11 +191,13 @@ void fault_inject(uint32_t kinds)
         {"a hanging driver", hang_driver},
         {"failing launches", fail_launches},
         {"a killed supervisor", machine_kill_supervisor},
+        {"a killed stager", stagers_kill_one},
         {"a drain or resume", drain_or_resume},
         {"a lost node", declare_lost},
         {"a backup or restore", back_up_or_restore},
     };
-    struct machine *machine = &world.machines[chance_below(world.machine_count)];
+    _Static_assert(ARRAY_LEN(faults) == FAULT_KINDS, "a seed has a bit for each kind");
+    struct machine *machine = choose_machine();
     uint32_t kind = chance_below(ARRAY_LEN(faults));
 
     while (!(kinds >> kind & 1))

@@ -1,107 +1,12 @@
-/* Sets up the simulated grid, and starts, crashes, backs up and restores its programs. */
+/* Starts, crashes, backs up and restores the simulated grid's programs. */
+#include <unistd.h>
+
 #include "base/log.h"
-#include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "broker/db/restore.h"
 #include "broker/recover.h"
 #include "store/backup.h"
 #include "tests/simulation/world.h"
-
-#define BROKER_DISK "broker"
-
-struct setup {
-    struct store *store;
-    struct keys site_keys, invitation_keys;
-    Certificate *site;
-    Grid *grid;
-    Counters counters;
-};
-
-static uint32_t add_member(struct setup *setup, struct member *member, Role role, const char *name)
-{
-    struct arena *arena = &world.arena;
-    ARENA_NEW(arena, Membership, membership, MEMBERSHIP__INIT);
-    Principal principal = PRINCIPAL__INIT;
-    Claim invitation = claim_make(role, name, &setup->invitation_keys);
-    struct error error;
-
-    keys_generate(&member->keys);
-    invitation.invitation = true;
-
-    Claim claim = claim_make(role, name, &member->keys);
-
-    membership->grid = setup->grid;
-    membership->certificate = certificate_extend(
-        arena, certificate_extend(arena, setup->site, &setup->site_keys, &invitation),
-        &setup->invitation_keys, &claim);
-    member->membership = membership;
-    if (!certificate_verify(arena, membership->certificate, &member->identity, &error))
-        violation("%s", error.text);
-    principal.id = ++setup->counters.last_member_id;
-    principal.claim = &claim;
-    principal.site = "home";
-    principal.certificate = membership->certificate;
-    store_save(setup->store, TABLE_PRINCIPALS, key_of_bytes(claim.transport_key), &principal);
-    store_put(setup->store, TABLE_MEMBERS, key_of_id(principal.id), claim.transport_key);
-    return principal.id;
-}
-
-static struct actor actor_make(const char *name)
-{
-    return (struct actor){.name = name,
-                          .wake_us = NEVER_US,
-                          .booted_us = -1000 * SECOND_US,
-                          .drift_ppm = (int64_t)chance_below(40001) - 20000};
-}
-
-static void add_machine(struct setup *setup, struct machine *machine)
-{
-    const char *name = arena_printf(&world.arena, "node%d", (int)(machine - world.machines));
-
-    machine->actor = actor_make(name);
-    machine->actor.wall_offset_us = ((int64_t)chance_below(27) - 13) * 3600 * SECOND_US;
-    machine->node_id = add_member(setup, &machine->member, ROLE__ROLE_WORKER, name);
-    /* The first machine is large enough for every job. */
-    machine->gpu_count = machine == world.machines ? MOST_GPUS : chance_below(MOST_GPUS + 1);
-    machine->cpus = 4 + 4 * chance_below(2);
-    machine->mem_mib = MACHINE_MEM_MIB;
-    machine->has_driver = machine->gpu_count && chance_below(2);
-    machine->powered = true;
-}
-
-void grid_create(void)
-{
-    ARENA_NEW(&world.arena, Grid, grid, GRID__INIT);
-    struct setup setup = {.grid = grid, .counters = COUNTERS__INIT};
-
-    world.broker_actor = actor_make("broker");
-    world.current = &world.broker_actor;
-    setup.store = store_open(BROKER_DISK, &broker_schema, NULL);
-    keys_generate(&world.broker_keys);
-    keys_generate(&setup.site_keys);
-    keys_generate(&setup.invitation_keys);
-    grid->address = "127.0.0.1:1";
-    grid->broker_key = key_blob(world.broker_keys.public);
-    grid->broker_transport_key = key_blob(world.broker_keys.transport_public);
-
-    Claim site = claim_make(ROLE__ROLE_SITE, "home", &setup.site_keys);
-    SiteRecord record = SITE_RECORD__INIT;
-
-    record.key = site.key;
-    site_save(setup.store, "home", &record);
-    setup.site = certificate_extend(&world.arena, NULL, &setup.site_keys, &site);
-    for (uint32_t i = 0; i < world.machine_count; i++)
-        add_machine(&setup, &world.machines[i]);
-    for (struct person *person = world.people; person < world.people + MOST_USERS; person++) {
-        person->actor =
-            actor_make(arena_printf(&world.arena, "user%d", (int)(person - world.people)));
-        person->actor.running = true;
-        add_member(&setup, &person->member, ROLE__ROLE_USER, person->actor.name);
-        connection_init(&person->connection, &person->member.keys, grid);
-    }
-    meta_save_counters(setup.store, &setup.counters);
-    store_commit(setup.store);
-}
 
 static void actor_boot(struct actor *actor)
 {
@@ -126,10 +31,12 @@ void broker_boot(void)
     actor_boot(&world.broker_actor);
     world.broker = xcalloc(1, sizeof(*world.broker));
     *world.broker = (struct broker){.keys = world.broker_keys,
-                                    .config = world.config,
+                                    .config = config_default(),
+                                    .filestore = filestore_start(),
                                     .address = "127.0.0.1:1",
                                     .store = store_open(BROKER_DISK, &broker_schema, NULL)};
     broker_recover(world.broker);
+    world.broker_has_changed = true;
 }
 
 void broker_crash(bool told)
@@ -157,6 +64,24 @@ static void declare_gpus(struct machine *machine, Inventory *inventory)
     }
 }
 
+/* Loads what an earlier worker process has saved, and opens what the worker's main would. */
+static void open_state(struct machine *machine, struct worker *worker)
+{
+    struct member *member = &worker->member;
+    struct error error;
+
+    worker->state = disk_folder(&machine->actor);
+    worker->staging.scratch = arena_printf(&machine->arena, "%s/scratch", worker->state.text);
+    worker->staging.cache_mib = 1;
+    if (!keyring_load(&member->arena, worker->state.text, &member->keyring, &error) ||
+        !kept_sealing_key_load(&member->arena, worker->state.text, member->identity.site->key,
+                               &member->sealing_key, &error) ||
+        !staging_open(worker, &error))
+        die("%s", error.text);
+    worker->attempt_store = attempt_store_open(machine->actor.name, NULL);
+    supervisors_open(&worker->supervisors, "", NULL, NULL);
+}
+
 void worker_boot(struct machine *machine)
 {
     struct worker *worker = machine->worker = xcalloc(1, sizeof(*worker));
@@ -177,8 +102,7 @@ void worker_boot(struct machine *machine)
     worker->gpus.probe_client.deadline_us = NEVER_US;
     if (!machine->has_driver)
         declare_gpus(machine, &worker->inventory);
-    worker->attempt_store = attempt_store_open(machine->actor.name, NULL);
-    supervisors_open(&worker->supervisors, "", NULL, NULL);
+    open_state(machine, worker);
     /* The real load average would make a seed differ from run to run. */
     worker->health.ignores_load = true;
     worker_start(worker);
@@ -189,6 +113,8 @@ void worker_crash(struct machine *machine)
     actor_end(&machine->actor);
     worker_stop(machine->worker);
     store_close(machine->worker->attempt_store);
+    close(machine->worker->staging.epoll_fd);
+    arena_free(&machine->worker->member.arena);
     arena_free(&machine->arena);
     free(machine->worker);
     machine->worker = NULL;
@@ -232,13 +158,13 @@ void grid_restore(void)
         violation("%s", error.text);
     restore_begin_epoch(store, (struct restore_floor){counters.last_job_id, restore.epoch},
                         clock_wall_us());
-    for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++) {
+    EACH_TASK (task) {
         task->may_be_gone |= task->is_newer_than_backup;
         task->final_state = JOB_STATE__PENDING;
         task->is_restored = true;
     }
     world.was_restored = true;
     /* A real client would have given up long before an operator restored the broker. */
-    for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-        person_give_up(person);
+    EACH_PERSON (person)
+        call_hang_up(&person->call);
 }

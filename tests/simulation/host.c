@@ -3,11 +3,6 @@
 #include "base/os/procfs.h"
 #include "tests/simulation/world.h"
 
-static struct machine *here(void)
-{
-    return CONTAINER_OF(world.current, struct machine, actor);
-}
-
 const char *machine_gpu_uuid(const struct machine *machine, uint32_t index)
 {
     static char uuids[MOST_MACHINES][MOST_GPUS][16];
@@ -22,7 +17,7 @@ struct boot_id machine_boot_id(void)
 {
     struct boot_id id;
 
-    snprintf(id.text, sizeof(id.text), "boot %u", here()->boots);
+    snprintf(id.text, sizeof(id.text), "boot %u", machine_here()->boots);
     return id;
 }
 
@@ -33,7 +28,7 @@ void probe_client_close(struct probe_client *client)
 
 void probe_client_ask_gpus(struct probe_client *client, int64_t timeout_us, bool in_new_probe)
 {
-    bool hangs = world.now_us < here()->driver_hangs_until_us;
+    bool hangs = world.now_us < machine_here()->driver_hangs_until_us;
 
     client->killed = hangs;
     client->deadline_us =
@@ -54,7 +49,7 @@ static ProbedGpu *probe_gpu(struct arena *arena, const struct machine *machine, 
 
 Probe *probe_client_receive_gpus(struct probe_client *client, struct arena *arena)
 {
-    const struct machine *machine = here();
+    const struct machine *machine = machine_here();
 
     if (clock_steady_us() < client->deadline_us)
         return NULL;
@@ -92,6 +87,12 @@ bool signal_group(pid_t group, int signal)
     violation("signal %d is sent to process group %d", signal, (int)group);
 }
 
+/* One account is missing, so that the broker meets that refusal. */
+bool machine_has_account(const struct machine *machine, const struct person *user)
+{
+    return machine != &world.machines[1] || user != &world.people[2];
+}
+
 bool accounts_can_map(struct arena *arena, const struct account_rules *rules,
                       const struct grid_user *who)
 {
@@ -106,9 +107,11 @@ bool accounts_map(struct arena *arena, const struct account_rules *rules,
 
     (void)rules;
     *account = (struct account){arena_strdup(arena, user->name), "/"};
-    /* The second machine has no account for user2, so that the broker meets that refusal. */
-    return here() != &world.machines[1] || user->name[4] != '2' ||
-           FAIL(error, "node %s has no account for %s", node, user->name);
+    EACH_PERSON (person)
+        if (blob_equal(user->key, key_blob(person->member.keys.public)) &&
+            machine_has_account(machine_here(), person))
+            return true;
+    return FAIL(error, "node %s has no account for %s", node, user->name);
 }
 
 /* Simulated jobs have no cgroups and write no output. */

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "base/parse/flags.h"
 #include "base/parse/units.h"
-#include "broker/service/nodes.h"
 #include "tests/simulation/world.h"
 
-#define FAULT_PERIOD_US (300 * SECOND_US)
+#define SHORTEST_FAULT_PERIOD_US (200 * SECOND_US)
+#define LONGEST_FAULT_PERIOD_US (300 * SECOND_US)
 #define LONGEST_RECOVERY_US (3 * 3600 * SECOND_US)
 #define REVIEW_US (20 * SECOND_US)
 enum {
@@ -19,6 +19,58 @@ enum {
     REPLAY_EVERY = 50,
     SEEDS_FOR_ALL_EVENTS = 200
 };
+
+/* Each of these must happen in a run of SEEDS_FOR_ALL_EVENTS seeds. */
+static const char *const events[] = {"frames lost",
+                                     "frames doubled",
+                                     "frames delayed",
+                                     "messages doubled",
+                                     "leases that ran out",
+                                     "jobs frozen",
+                                     "frozen jobs that went on",
+                                     "frozen jobs that were ended",
+                                     "supervisors killed",
+                                     "nodes declared lost",
+                                     "restores",
+                                     "reloads",
+                                     "preemptions",
+                                     "jobs that had waited for others",
+                                     "jobs that started again",
+                                     "jobs learned from their nodes",
+                                     "jobs started at their own site among several",
+                                     "jobs started on loan",
+                                     "jobs started on a loan with terms",
+                                     "jobs started on a loan with hours",
+                                     "jobs started at a limit of their site",
+                                     "jobs started on prepaid credit",
+                                     "jobs that allow any site",
+                                     "submissions refused",
+                                     "jobs that waited until restrictions were lifted",
+                                     "jobs that ran elsewhere while a site was closed to them",
+                                     "loans changed",
+                                     "loans withdrawn",
+                                     "credits",
+                                     "charges to a site's own users",
+                                     "charges to borrowers",
+                                     "workers revoked",
+                                     "new sealing keys",
+                                     "jobs sealed to a later key",
+                                     "jobs started with their files",
+                                     "holds released",
+                                     "slow transfers",
+                                     "broken transfers",
+                                     "repeated uploads",
+                                     "downloads onto a full disk",
+                                     "uploads onto a full disk",
+                                     "stagers killed",
+                                     "outputs delivered",
+                                     "outputs delivered by a retry",
+                                     "outputs fetched",
+                                     "COMPLETED",
+                                     "FAILED",
+                                     "CANCELLED",
+                                     "TIMEOUT",
+                                     "NODE_FAIL"};
 
 static int64_t actor_next_us(const struct actor *actor)
 {
@@ -50,8 +102,9 @@ static void step_broker(void)
     actor_wake(actor, world_time_of(actor, broker_step(world.broker, NULL)));
     if (actor->has_crashed)
         broker_crash(true);
-    else
+    else if (world.broker_has_changed)
         check_broker();
+    world.broker_has_changed = false;
 }
 
 static void step_machine(struct machine *machine)
@@ -64,6 +117,7 @@ static void step_machine(struct machine *machine)
         worker_boot(machine);
     if (!is_due(actor))
         return;
+    stagers_step(machine);
     actor_wake(actor, world_time_of(actor, worker_step(machine->worker)));
     if (actor->has_crashed)
         worker_crash(machine);
@@ -80,52 +134,37 @@ static void run_until(int64_t until_us, uint64_t *steps)
         int64_t next_us = earlier(until_us, world.broker ? actor_next_us(&world.broker_actor)
                                                          : world.broker_returns_us);
 
-        for (struct machine *each = world.machines; each < world.machines + world.machine_count;
-             each++)
+        EACH_MACHINE (each)
             next_us = earlier(earlier(next_us, machine_next_us(each)),
                               each->worker ? actor_next_us(&each->actor) : each->returns_us);
-        for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-            next_us = earlier(next_us, actor_next_us(&person->actor));
+        EACH_PERSON (person)
+            if (person->call.request)
+                next_us = earlier(next_us, actor_next_us(&person->actor));
         world.now_us = MAX(world.now_us + 1, next_us);
         step_broker();
         for (uint32_t i = 0; i < world.machine_count; i++)
             step_machine(&world.machines[i]);
-        for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-            if (is_due(&person->actor))
+        EACH_PERSON (person)
+            if (person->call.request && is_due(&person->actor))
                 person_step(person);
         if (++*steps > MOST_STEPS)
             violation("the grid takes too many steps");
     }
 }
 
-/* Does what people would do in the end: resumes the nodes, and releases the jobs. */
-static void resume_and_release(void)
-{
-    struct core *core = world.broker->core;
-
-    world.current = &world.broker_actor;
-    TREE_EACH (node, &core->cluster.nodes, struct node, in_cluster)
-        if (*node->record->drained_by)
-            nodes_set_drain(world.broker, node, NULL, NULL, clock_wall_us());
-    TREE_EACH (submission, &core->submissions, struct submission, in_core)
-        for (uint32_t i = 0; i < submission->job_count; i++)
-            core_control(core, &submission->jobs[i], ACTION__ACTION_RELEASE, "", clock_wall_us());
-    for (struct task *task = world.tasks; task < world.tasks + world.task_count; task++)
-        task->is_restored = false;
-    actor_wake(&world.broker_actor, world.now_us);
-}
-
 static void invent_world(uint64_t seed, bool verbose)
 {
     static const uint32_t rates[] = {0, 0, 2, 20};
-    struct error error;
 
     world = (struct world){.seed = seed, .random = seed * 0x9e3779b97f4a7c15U, .verbose = verbose};
-    config_load(NULL, &world.config, &error);
-    world.config.rules.lease_s = chance_below(4) ? 30 + chance_below(30) : 0;
-    rules_invent();
-    world.config.keep_s = chance_below(3) ? 0 : 60;
-    world.machine_count = 1 + chance_below(MOST_MACHINES);
+    world.lease_s = chance_below(4) ? 30 + chance_below(30) : 0;
+    world.fault_period_us =
+        SHORTEST_FAULT_PERIOD_US + chance_us(LONGEST_FAULT_PERIOD_US - SHORTEST_FAULT_PERIOD_US);
+    world.most_tasks = (uint32_t)(MOST_TASKS * world.fault_period_us / LONGEST_FAULT_PERIOD_US);
+    world.keep_s = chance_below(3) ? 0 : 60;
+    world.site_count = 1 + chance_below(MOST_SITES);
+    world.machine_count = world.site_count + chance_below(MOST_MACHINES - world.site_count + 1);
+    world.people_count = MOST_USERS + world.site_count;
     world.lost = rates[chance_below(ARRAY_LEN(rates))];
     world.doubled = rates[chance_below(ARRAY_LEN(rates))];
     world.late = rates[chance_below(ARRAY_LEN(rates))];
@@ -134,8 +173,10 @@ static void invent_world(uint64_t seed, bool verbose)
 
 static void end_world(void)
 {
-    for (struct person *person = world.people; person < world.people + MOST_USERS; person++)
-        connection_free(&person->connection);
+    EACH_PERSON (person) {
+        connection_free(&person->call.connection);
+        arena_free(&person->member.arena);
+    }
     for (uint32_t i = 0; i < world.machine_count; i++) {
         worker_crash(&world.machines[i]);
         machine_free(&world.machines[i]);
@@ -144,7 +185,9 @@ static void end_world(void)
     network_free();
     disks_erase(NULL);
     buffer_free(&world.backup);
-    rules_free(&world.config.rules);
+    disk_erase();
+    filestore_erase();
+    VEC_FREE(world.dispatches);
     arena_free(&world.arena);
 }
 
@@ -155,19 +198,20 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
 
     invent_world(seed, verbose);
 
-    uint32_t kinds = chance_below(1 << 16) | 1U << chance_below(16),
+    uint32_t kinds = chance_below(1 << FAULT_KINDS) | 1U << chance_below(FAULT_KINDS),
              faults_in_ten = 1 + chance_below(4);
 
-    while (world.now_us < FAULT_PERIOD_US) {
+    while (world.now_us < world.fault_period_us) {
         run_until(world.now_us + chance_us(chance_below(2) ? 100 * MILLISECOND_US : 8 * SECOND_US),
                   &steps);
+        check_withdrawn_loans();
         fault_restore_if_due();
         if (chance_below(10) < faults_in_ten)
             fault_inject(kinds);
-        else if (!chance_below(30))
-            rules_change();
+        else if (!chance_below(8))
+            operator_decide(world.sites[chance_below(world.site_count)].admin);
         else
-            person_decide(&world.people[chance_below(MOST_USERS)]);
+            user_decide(&world.people[chance_below(MOST_USERS)]);
     }
     world.faults_are_over = true;
     world.broker_actor.acts_until_crash = 0;
@@ -175,22 +219,28 @@ static uint64_t run_seed(uint64_t seed, bool verbose)
         world.machines[i].actor.acts_until_crash = 0;
     do {
         if (world.broker)
-            resume_and_release();
+            recovery_review();
         run_until(world.now_us + REVIEW_US, &steps);
-        if (world.broker && world.now_us > FAULT_PERIOD_US + LONGEST_RECOVERY_US)
-            violation("the faults have stopped, and %" PRIu64 " jobs never end",
-                      world.broker->core->unfinished);
-    } while (!check_all_ended());
+        if (world.broker && world.now_us > world.fault_period_us + LONGEST_RECOVERY_US)
+            recovery_give_up();
+    } while (!recovery_is_complete());
     check_broker();
     check_outcomes();
-    check_ledger();
+    check_ledgers();
+    check_secrets();
     end_world();
     return world.trace;
 }
 
-static bool disk_is_full(void)
+static bool lives_to_commit(void)
 {
-    return world.now_us < world.current->disk_full_until_us;
+    if (!actor_acts())
+        return false;
+    if (world.current == &world.broker_actor && world.broker && world.broker->core) {
+        world.broker_has_changed = true;
+        dispatches_note();
+    }
+    return true;
 }
 
 static void name_the_seed(int signal_number)
@@ -200,27 +250,6 @@ static void name_the_seed(int signal_number)
 
 int main(int argc, char **argv)
 {
-    static const char *const events[] = {"frames lost",
-                                         "frames doubled",
-                                         "frames delayed",
-                                         "messages doubled",
-                                         "leases that ran out",
-                                         "jobs frozen",
-                                         "frozen jobs that went on",
-                                         "frozen jobs that were ended",
-                                         "supervisors killed",
-                                         "nodes declared lost",
-                                         "restores",
-                                         "reloads",
-                                         "preemptions",
-                                         "jobs that had waited for others",
-                                         "jobs that started again",
-                                         "jobs learned from their nodes",
-                                         "COMPLETED",
-                                         "FAILED",
-                                         "CANCELLED",
-                                         "TIMEOUT",
-                                         "NODE_FAIL"};
     static const struct flag flags[] = {
         {"from", 0, "SEED", "the first seed (1)"},
         {"replay", 0, "SEED", "run one seed, and print all that happens"}};
@@ -237,7 +266,7 @@ int main(int argc, char **argv)
         (words.count && !parse_number(words.words[0], 1, UINT32_MAX, &count, &error)))
         die("%s", error.text);
     signal(SIGABRT, name_the_seed);
-    disk_faults = (struct disk_faults){actor_acts, disk_is_full};
+    disk_faults = (struct disk_faults){lives_to_commit, disk_is_full};
     crypto_start();
     for (uint64_t seed = first; seed < first + count; seed++) {
         uint64_t trace = run_seed(seed, replay != NULL);

@@ -66,11 +66,14 @@ static void transmit(struct frame **list, blob bytes)
 {
     int64_t delay_us =
         chance_us(happens(world.late, "frames delayed") ? 60 * SECOND_US : 20 * MILLISECOND_US);
+    /* Bulk frames rely on TCP, which loses or repeats nothing without breaking the connection. */
+    bool is_reliable = frame_is_bulk(bytes);
 
     trace_add(bytes.data, bytes.len);
-    if (!happens(world.lost, "frames lost"))
+    check_is_sealed(bytes, "a frame");
+    if (is_reliable || !happens(world.lost, "frames lost"))
         append(list, bytes, world.now_us + delay_us);
-    if (happens(world.doubled, "frames doubled"))
+    if (!is_reliable && happens(world.doubled, "frames doubled"))
         append(list, bytes, world.now_us + delay_us + chance_us(5 * SECOND_US));
 }
 
@@ -305,7 +308,12 @@ int zmq_send(void *s_, const void *buf_, size_t len_, int flags_)
 
 int zmq_msg_init_size(zmq_msg_t *msg_, size_t size_)
 {
-    violation("%s sends a bulk frame of %zu bytes in %p", world.current->name, size_, (void *)msg_);
+    struct frame *frame = xcalloc(1, sizeof(*frame) + size_);
+
+    frame->len = size_;
+    zmq_msg_init(msg_);
+    fill(msg_, frame);
+    return 0;
 }
 
 int zmq_msg_send(zmq_msg_t *msg_, void *s_, int flags_)

@@ -1,4 +1,4 @@
-/* Replaces the clocks, random numbers, the log and signatures with simulated ones. */
+/* Replaces the clocks, chance and the log with simulated ones. */
 #include <inttypes.h>
 #include <sodium.h>
 #include <string.h>
@@ -15,7 +15,7 @@ struct world world;
 static struct {
     const char *event;
     uint64_t count;
-} tallies[64];
+} tallies[128];
 
 uint32_t chance_below(uint32_t bound)
 {
@@ -25,6 +25,14 @@ uint32_t chance_below(uint32_t bound)
 int64_t chance_us(int64_t most_us)
 {
     return chance_below((uint32_t)(most_us / MILLISECOND_US)) * MILLISECOND_US + 1;
+}
+
+bool fault_strikes(uint32_t one_in, const char *event)
+{
+    if (world.faults_are_over || chance_below(one_in))
+        return false;
+    count_event(event);
+    return true;
 }
 
 void trace_add(const void *data, size_t size)
@@ -133,36 +141,4 @@ void event_counts_require(const char *const *events, size_t count)
         if (!tallies[i].event)
             violation("no seed brought about: %s", events[wanted]);
     }
-}
-
-/*
- * These replace libsodium's functions. Nothing in the simulation forges a signature, and real ones
- * would take most of its time.
- */
-int crypto_sign_detached(unsigned char *sig, unsigned long long *siglen_p, const unsigned char *m,
-                         unsigned long long mlen, const unsigned char *sk)
-{
-    (void)siglen_p;
-    (void)mlen;
-    memcpy(sig, m, KEY_BYTES);
-    memcpy(sig + KEY_BYTES, sk + KEY_BYTES, KEY_BYTES);
-    return 0;
-}
-
-int crypto_sign_verify_detached(const unsigned char *sig, const unsigned char *m,
-                                unsigned long long mlen, const unsigned char *pk)
-{
-    (void)mlen;
-    return memcmp(sig, m, KEY_BYTES) == 0 && memcmp(sig + KEY_BYTES, pk, KEY_BYTES) == 0 ? 0 : -1;
-}
-
-void randombytes_buf(void *const buf, const size_t size)
-{
-    for (size_t i = 0; i < size; i++)
-        ((uint8_t *)buf)[i] = (uint8_t)chance_below(256);
-}
-
-uint32_t randombytes_uniform(const uint32_t upper_bound)
-{
-    return chance_below(upper_bound);
 }
