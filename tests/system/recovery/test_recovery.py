@@ -182,13 +182,13 @@ def restart_with_changed_record(grid, table, change):
 
 
 def test_an_altered_record_is_named(grid, me):
-    me.submit("--hold", "--batch", "-", stdin="-- echo right\n" * 2)
+    me.submit("--hold", "--batch", "-", stdin="-J right -- true\n" * 2)
     error = restart_with_changed_record(grid, b"specs", lambda old: old.replace(b"right", b"wrong"))
     assert "record 0000000000000001 of table 'specs'" in error and "damaged" in error
 
 
 def test_an_altered_record_that_a_restart_does_not_read_is_named_when_it_is_read(grid, me):
-    job = me.submit("--hold", "--", "echo", "right")
+    job = me.submit("--hold", "-J", "right", "--", "true")
     grid.broker.stop()
     store = grid.broker.state / "store.mdb"
     store.write_bytes(store.read_bytes().replace(b"right", b"wrong"))
@@ -199,5 +199,5 @@ def test_an_altered_record_that_a_restart_does_not_read_is_named_when_it_is_read
 
 
 def test_a_store_of_a_later_format_is_refused(grid, me):
-    error = restart_with_changed_record(grid, b"format", lambda old: b"\0\0\0\2")
-    assert "has format 2 and this gpool reads format 1" in error
+    error = restart_with_changed_record(grid, b"format", lambda old: b"\0\0\0\3")
+    assert "has format 3 and this gpool reads format 2" in error
