@@ -31,7 +31,8 @@ class Server:
 SERVERS = {"gpu1": Server("lab-a", "NVIDIA L40", 46068, 2),
            "gpu2": Server("lab-a", "NVIDIA A100-SXM4-80GB", 81920, 2),
            "big1": Server("lab-b", "NVIDIA H100 80GB HBM3", 81559, 4)}
-PEOPLE = {"alice": 54321, "bob": 54322}  # of lab-a, with their uids
+PEOPLE = {"lab-a": ["alice", "bob"], "lab-b": ["kim"]}
+UIDS = {"alice": 54321, "bob": 54322, "kim": 54323}
 # With uid 0, a worker in a user namespace would try to change accounts, and fail.
 STAND_IN_ROOT_UID = 54320
 NOBODY_UID = 65534
@@ -87,22 +88,23 @@ class Machines:
         self.grid, self.shells = grid, {}
         self.has_root = networks is not None
         self.networks = networks or dict.fromkeys(SERVERS, private_network(grid))
-        self.uids = {"root": 0 if self.has_root else STAND_IN_ROOT_UID, **PEOPLE}
+        self.uids = {"root": 0 if self.has_root else STAND_IN_ROOT_UID, **UIDS}
         self.folder = grid.folder / "machines"
         # These are copied, since the servers' own homes may hide the checkout.
         self.programs = shutil.copytree(ROOT / "tests/standin/bin", self.folder / "bin")
         shutil.copy(BUILD / "tests/libnvidia-ml.so.1", self.folder)
         self.path = f"{self.programs}:{installed}:/usr/sbin:/usr/bin:/sbin:/bin"
         (self.folder / "hosts").write_text(
-            f"127.0.0.1 localhost {' '.join(SERVERS)}\n{broker_address} gpu1.example.org\n")
+            f"127.0.0.1 localhost {' '.join(SERVERS)} big1.example.org\n"
+            f"{broker_address} gpu1.example.org\n")
         (self.folder / "passwd").write_text(
             f"nobody:x:{NOBODY_UID}:{NOBODY_UID}::/nonexistent:/usr/sbin/nologin\n"
             + "".join(f"{name}:x:{uid}:{uid}::{home_of(name)}:/bin/bash\n"
                       for name, uid in self.uids.items()))
-        for lab in {server.lab for server in SERVERS.values()}:
+        for lab, people in PEOPLE.items():
             self._make_folder(lab, "root")
-        for person in PEOPLE:
-            self._make_folder(f"lab-a/{person}", person)
+            for person in people:
+                self._make_folder(f"{lab}/{person}", person)
         self.drivers = {name: self._furnish(name, server) for name, server in SERVERS.items()}
 
     def _make_folder(self, path, owner):

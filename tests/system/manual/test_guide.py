@@ -30,12 +30,19 @@ def set_up_lab(reader):
     reader.follow((GUIDE / "lab-server.md").read_text(), leave_out="gpool run")
 
 
+def set_prices(reader):
+    page = (GUIDE / "operating.md").read_text()
+    reader.follow(page[page.index("## Set limits and prices"):page.index("## Keep the accounts")])
+
+
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(GUIDE.glob("*.md"))],
                          ids=lambda page: page.name)
 def test_the_commands_print_what_the_page_shows(machines, page):
     reader = Reader(machines)
     if page.name not in FROM_NOTHING:
         set_up_lab(reader)
+    if page.name == "own-grid.md":
+        set_prices(reader)
     reader.follow(page.read_text())
 
 

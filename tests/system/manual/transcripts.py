@@ -29,6 +29,8 @@ VARYING = {
     # Time limits are whole minutes, and so are compared.
     "SECONDS": r"(?<![\d:])0:\d\d\b|\b\d+(\.\d+)? m?s\b",
     "TIME_LEFT": r"(?<=\(in )[\d:]+",
+    # Prices and credits are whole amounts, and so are compared.
+    "BILLED": r"\b\d+\.(?!000)\d{3}\b",
     "EPOCH": r"\b\d{10}\b",
     "COMPRESSED_SIZE": r"(?<=sent )\d+ B",
     "PID": r"(?<=process )\d+",
