@@ -167,6 +167,13 @@ bool core_quote_resources(struct core *core, uint32_t user_id, const Resources *
     struct resource_request *request = request_get_for_new_job(&core->requests, *wanted, reach);
     bool is_priced = core_quote(core, user_id, request, quote, error);
 
+    /* A job that is too long for every partition still gets a price, and the cause as a warning. */
+    if (!is_priced && wanted->time_limit_s) {
+        Resources untimed = *wanted;
+
+        untimed.time_limit_s = 0;
+        is_priced = core_quote_resources(core, user_id, &untimed, reach, quote, error);
+    }
     if (is_priced && !admission_allows(core, core_user(core, user_id), request, NULL, error))
         quote->warning = error->text;
     request_release(&core->requests, request);

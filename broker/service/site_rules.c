@@ -173,8 +173,14 @@ static void copy_own_file(struct broker *broker, const char *site)
     const char *text = config_write(&broker->arena, own_file(broker->site_rules),
                                     site_rules_naming(broker, site), CONFIG_SITE_PART);
 
-    if (!*text)
+    if (!*text) {
+        log_line(
+            "site %s has its own rules from now on, and starts without limits or prices, since %s",
+            site,
+            broker->config_path ? "the --config file sets none"
+                                : "the broker has no --config file");
         return;
+    }
     stored_rules_save(broker->store, site, text,
                       "a copy of the file that held for all sites before the upgrade", "");
     log_line("site %s has its own rules from now on, which start as a copy of the --config file",

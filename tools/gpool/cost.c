@@ -125,6 +125,8 @@ int command_cost(struct context *context, int argc, char **argv)
 
     if (!spec)
         usage_error(&usage, "%s", context->error.text);
+    if (values[ELAPSED] || values[TIME])
+        spec->resources->time_limit_s = seconds;
 
     const Message *reply = ask_quote(context, spec);
 

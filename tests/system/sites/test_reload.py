@@ -51,6 +51,10 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
     assert (cost["least_cost"], cost["most_cost"]) == ("2.000", "5.000")
     assert [(each["site"], each["most_cost"]) for each in cost["sites"]] == [
         ("b", "2.000"), ("home", "5.000")]
+    cost = ada.json("cost", "-G", 1, "-t", "3h", "--site", "any")
+    assert cost["least_cost"] == "15.000" and "up to 2:00:00" in cost["sites"][0]["refusal"]
+    too_long = lab.run("cost", "-G", 1, "--elapsed", "3h")
+    assert too_long.stdout == "6.000 EUR\n" and "up to 2:00:00" in too_long.stderr
     assert lab.run("cost", "-G", 1, "--site", "any").stdout == "2.000 EUR\n"
     assert "lends nothing to site b" in lab.run("cost", "-G", 1, "--site", "b,home").stdout
 
