@@ -251,6 +251,19 @@ Test(rule_sites, a_prepaid_site_stops_jobs_only_on_its_own_nodes)
     cr_assert_eq(quote.most_per_hour, 5);
 }
 
+Test(rule_sites, a_borrower_without_money_learns_what_the_lender_must_do_first)
+{
+    b.prepaid = true;
+    VEC_PUSH(b.partitions, (struct partition){"all", "a100", "", .price = 9});
+    load();
+
+    uint64_t id = sim_submit(&sim, ANN, (struct job_options){1, .sites = "b"});
+
+    assert_has(why(id, false), "'gpool admin credit user1@home AMOUNT'");
+    core_set_loans(sim.core, "b", NULL, 0);
+    cr_assert_str_eq(reason_of(id), "NotLent");
+}
+
 Test(rule_sites, a_level_orders_jobs_only_on_the_nodes_of_its_site)
 {
     sim.rules.policy = policy_named("priority");

@@ -35,6 +35,14 @@ static Quote *quote_at(const struct request *request, char **sites, size_t count
                : NULL;
 }
 
+/* The cause stands beside the site's name, so it need not start with that. */
+static char *without_site(struct arena *arena, const char *cause, const char *site)
+{
+    const char *start = arena_printf(arena, "at site %s, ", site);
+
+    return arena_strdup(arena, cause + (text_starts_with(cause, start) ? strlen(start) : 0));
+}
+
 static SiteQuote *quote_one_site(const struct request *request, char *site)
 {
     const char *own = request->session->principal->site;
@@ -44,9 +52,11 @@ static SiteQuote *quote_one_site(const struct request *request, char *site)
     at->site = site;
     at->quote = quote_at(request, &site, 1, &error);
     if (!at->quote)
-        at->refusal = arena_strdup(request->arena, error.text);
+        at->refusal = without_site(request->arena, error.text, site);
     else if (strcmp(site, own) != 0 && !core_site_lends_to(request->broker->core, site, own))
         at->quote->warning = arena_printf(request->arena, "it lends nothing to site %s", own);
+    else
+        at->quote->warning = without_site(request->arena, at->quote->warning, site);
     return at;
 }
 

@@ -1,4 +1,6 @@
 /* Replacing a site's rules, from the broker's own file or from one that an operator sends. */
+#include <string.h>
+
 #include "broker/api/admin/rule_warnings.h"
 #include "broker/api/handlers.h"
 #include "broker/db/members.h"
@@ -25,6 +27,13 @@ static void answer(const struct request *request, Reloaded *reloaded, const char
     reply(request, MESSAGE_OF(DONE, done, &done));
 }
 
+static void refuse_file(const struct request *request, const char *cause)
+{
+    bool is_question = cause[strlen(cause) - 1] == '?';
+
+    refuse(request, "%s%s old rules stay", cause, is_question ? " The" : "; the");
+}
+
 void handle_reload(const struct request *request)
 {
     struct broker *broker = request->broker;
@@ -41,7 +50,7 @@ void handle_reload(const struct request *request)
         refuse(request, "the broker has no file of rules; run 'gpool admin reload FILE', or start "
                         "the broker with --config FILE");
     else if (!site_rules_reload_config(broker, &reloaded, &error))
-        refuse(request, "%s; the old rules stay", error.text);
+        refuse_file(request, error.text);
     else
         answer(request, &reloaded, broker->config_path);
 }
@@ -64,5 +73,5 @@ void handle_load_rules(const struct request *request)
                         (struct rules_text){name, file->text, origin}, &reloaded, &error))
         answer(request, &reloaded, name);
     else
-        refuse(request, "%s; the old rules stay", error.text);
+        refuse_file(request, error.text);
 }

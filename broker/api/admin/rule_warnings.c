@@ -169,6 +169,11 @@ static void check_users(struct review *review, const char *place, const char *li
         if (is_group)
             warn(review, "%s: '%s' is a group, and only a user's name counts here", place,
                  spelt(review, name));
+        else if (rules_group(core_site_rules(review->broker->core, site_of(review, name)), name))
+            warn(review,
+                 "%s: '%s' is a group in the rules of site %s, and counts only there; list its "
+                 "members here",
+                 place, spelt(review, name), site_of(review, name));
         else
             warn(review, "%s: site %s has no user%s '%s'%s", place, site_of(review, name),
                  takes_groups ? " or group" : "", name_split(name).name,
@@ -293,6 +298,16 @@ static void check_hardware(struct review *review)
         check_alias(review, alias);
 }
 
+/* A hook is never compared, since the first site's command may hold a secret. */
+static bool is_as_in_grid(const struct review *review, const struct setting *setting)
+{
+    const char *own = (const char *)review->config, *grids = (const char *)&review->broker->config;
+
+    return setting->type != &command_value &&
+           strcasecmp(setting->type->write(review->arena, own + setting->offset),
+                      setting->type->write(review->arena, grids + setting->offset)) == 0;
+}
+
 /* Another site's file may have been a whole grid's, so these settings are no error in it. */
 static void check_grid_settings(struct review *review)
 {
@@ -301,7 +316,8 @@ static void check_grid_settings(struct review *review)
     const char *names = "", *currency = review->broker->config.rules.currency;
 
     for (size_t i = 0; settings[i].key; i++)
-        if (settings[i].is_grid_wide && config->given_keys >> i & 1)
+        if (settings[i].is_grid_wide && config->given_keys >> i & 1 &&
+            !is_as_in_grid(review, &settings[i]))
             names = arena_printf(review->arena, "%s, %s", names, settings[i].key);
     names = arena_printf(review->arena, "%s%s%s", names, config->rules.users.len ? ", [user]" : "",
                          config->rules.speed_count ? ", [speed]" : "");

@@ -123,6 +123,15 @@ const char *reasons_for_unusable_nodes(struct core *core, struct resource_reques
                : findings.of_node;
 }
 
+/* Neither money nor a higher limit would help such a job. */
+static bool is_trusted_nowhere(const struct resource_request *request)
+{
+    VEC_EACH (candidate, request->candidates)
+        if (!candidate->is_remote || candidate->loan)
+            return false;
+    return request->candidates.len > 0;
+}
+
 const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_us)
 {
     static const char *const of_phase[] = {[PHASE_HELD] = "JobHeldUser",
@@ -141,7 +150,7 @@ const char *reasons_for_waiting(struct core *core, struct job *job, int64_t now_
     struct fit_query query = fit_query_for_job(core, job, now_us);
 
     if (query.limit)
-        return of_limit[query.limit];
+        return is_trusted_nowhere(request) ? "NotLent" : of_limit[query.limit];
     review_nodes(&core->cluster, request);
     if (!request->fits_open_node ||
         (query.excluded_for &&

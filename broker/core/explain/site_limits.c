@@ -1,11 +1,28 @@
 #include "broker/core/explain/site_limits.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "broker/core/fit/accounts.h"
 #include "broker/core/fit/admission.h"
 #include "broker/core/fit/limits.h"
 #include "proto/model/money.h"
+
+/* To the operator of any other site, a name of the first site needs its suffix. */
+static const char *name_for_operator(const struct fit_query *query,
+                                     const struct billing_account *account, struct arena *arena)
+{
+    const struct site *origin = query->request->origin;
+
+    if (strchr(account->name, '@'))
+        return account->name;
+    /* The core knows the first site's name only as that of a user without a suffix. */
+    if (strchr(query->user->name, '@'))
+        return "ACCOUNT";
+    return origin && origin != account->site
+               ? arena_printf(arena, "%s@%s", account->name, origin->name)
+               : account->name;
+}
 
 static const char *describe_funds(struct core *core, const struct fit_query *query,
                                   const struct site *site, struct arena *arena)
@@ -16,12 +33,12 @@ static const char *describe_funds(struct core *core, const struct fit_query *que
     return arena_printf(
         arena,
         "Account %s has %s left%s after the cost of its running jobs. An operator%s can add money "
-        "with 'gpool admin credit'.",
+        "with 'gpool admin credit %s AMOUNT'.",
         account->name,
         money_label(account->balance - billing_account_accruing(account, query->now_us),
                     core->rules->currency)
             .text,
-        at, *at ? " of that site" : "");
+        at, *at ? " of that site" : "", name_for_operator(query, account, arena));
 }
 
 static const char *describe_refusal(struct core *core, struct job *job,

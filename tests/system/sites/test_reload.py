@@ -52,7 +52,8 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
     assert [(each["site"], each["most_cost"]) for each in cost["sites"]] == [
         ("b", "2.000"), ("home", "5.000")]
     cost = ada.json("cost", "-G", 1, "-t", "3h", "--site", "any")
-    assert cost["least_cost"] == "15.000" and "up to 2:00:00" in cost["sites"][0]["refusal"]
+    assert cost["least_cost"] == "15.000"
+    assert cost["sites"][0]["refusal"].startswith("partition l40 takes jobs of up to 2:00:00")
     too_long = lab.run("cost", "-G", 1, "--elapsed", "3h")
     assert too_long.stdout == "6.000 EUR\n" and "up to 2:00:00" in too_long.stderr
     assert lab.run("cost", "-G", 1, "--site", "any").stdout == "2.000 EUR\n"
@@ -71,6 +72,7 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
 
 def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
     grid.add_user("ada")
+    grid.reload("heartbeat = 1s\n[group vision]\nmembers = ada")
     load(lab, LAB_RULES)
     assert load(lab, LAB_RULES.replace("2h", "120").replace("bea,", "bea@b")).stdout == \
         "The rules of site b are as they were.\n"
@@ -86,8 +88,9 @@ def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
         {"section": "group", "key": "order", "old": "a, b", "new": "b, a"}]
 
     result = load(lab, """[grid]\npolicy = sjf\ncurrency = USD\nhook = touch hooked
+        heartbeat = 1s
         [partition a100]\n[partition x]\nnodes = far, gone, near@home
-        [qos fast]\nusers = speach, ada, ada@nowhere, ADA@home
+        [qos fast]\nusers = speach, ada, ada@nowhere, ADA@home, vision@home
         [group speech]\nmembers = bae
         [alias partition]\nold = x, volta\n[alias feature]\nbig = far, l40, h100""", "--json")
     warnings = json.loads(result.stdout)["warnings"]
@@ -95,7 +98,7 @@ def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):
                 "no GPU of the model 'a100'", "no node 'gone'", "'near@home', and its rules hold",
                 "no partition or GPU model 'volta'", "no node or GPU model 'h100'",
                 "no user or group 'speach'; did you mean 'speech'?", "did you mean 'ada@home'?",
-                "no site nowhere", "no user 'bae'"]
+                "no site nowhere", "of site home, and counts only there", "no user 'bae'"]
     assert len(warnings) == len(expected), warnings
     for words, warning in zip(expected, warnings):
         assert words in warning and warning in result.stderr
@@ -124,6 +127,7 @@ def test_a_file_that_is_faulty_empty_or_too_large_changes_nothing(grid):
     load(lab, LAB_RULES)
     for text, cause in [
         ("[grid]\ndefault_qos = gold", "standard input, line 2: default_qos: there is no [qos"),
+        ("[partition p]\nprize = 1", "did you mean 'price'? The old rules stay"),
         ("\n", "is empty"),
         ("[grid]\0", "not plain text"),
         (";" * 300_000, "limit of 256 KiB"),
