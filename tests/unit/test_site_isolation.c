@@ -82,6 +82,18 @@ Test(site_isolation, jobs_that_wait_for_another_site_cost_their_user_no_place)
     cr_assert_eq(queue_ordinal(core_job(sim.core, anywhere)), 10);
 }
 
+Test(site_isolation, a_job_that_waits_for_another_site_lets_no_flood_keep_its_turn)
+{
+    sim_submit(&sim, ANN, (struct job_options){300, .sites = "b"});
+
+    uint64_t flood = sim_submit(&sim, ANN, (struct job_options){4, .count = 9, .sites = "home"}),
+             bobs = sim_submit(&sim, BOB, (struct job_options){4, .sites = "home"});
+
+    sim_advance(&sim, 1);
+    sim_finish(&sim, flood);
+    cr_assert_eq(sim_node_of(&sim, bobs), AT_HOME);
+}
+
 Test(site_isolation, a_listing_gives_the_turn_that_a_job_would_have_at_each_site)
 {
     NodeList list;

@@ -26,17 +26,12 @@ static uint32_t count_before(const struct subqueue *subqueue, const struct job *
     return from ? tree_rank(from) : tree_size(&subqueue->jobs);
 }
 
-static bool shares_a_site(const struct subqueue *subqueue, const struct job *job)
-{
-    return subqueue->allowed_sites & job->request->allowed_sites;
-}
-
 uint32_t queue_own_jobs_before(const struct job *job)
 {
     uint32_t count = tree_rank(&job->in_user);
 
     VEC_EACH (subqueue, job->submission->user->subqueues)
-        if (!shares_a_site(*subqueue, job))
+        if (!subqueue_shares_a_site(*subqueue, job))
             count -= count_before(*subqueue, job);
     return count;
 }
@@ -151,7 +146,7 @@ int64_t queue_weight_through(const struct job *job)
     int64_t weight = request_weight(job->request);
 
     VEC_EACH (subqueue, job->submission->user->subqueues)
-        if (shares_a_site(*subqueue, job))
+        if (subqueue_shares_a_site(*subqueue, job))
             weight +=
                 count_before(*subqueue, job) * request_weight(subqueue_head(*subqueue)->request);
     return weight;

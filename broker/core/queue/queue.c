@@ -165,10 +165,22 @@ bool queue_review_users(struct queue *queue)
     return has_new_shares;
 }
 
+/* Returns the user's first waiting job among those that have a site in common with this one. */
+static const struct job *first_for_same_sites(const struct job *job)
+{
+    const struct job *first = NULL;
+
+    VEC_EACH (subqueue, job->submission->user->subqueues)
+        if (subqueue_shares_a_site(*subqueue, job) &&
+            (!first || own_order(subqueue_head(*subqueue), first) < 0))
+            first = subqueue_head(*subqueue);
+    return first;
+}
+
 void queue_note_end(struct queue *queue, const struct job *job, int64_t ran_us, int64_t stamp_us)
 {
     struct user *user = job->submission->user;
-    const struct job *head = user_head(user);
+    const struct job *head = first_for_same_sites(job);
 
     user->record.run_before_us = user->record.last_run_us;
     user->record.last_run_us = MAX(ran_us, 1);

@@ -55,6 +55,11 @@ static inline struct job *subqueue_head(const struct subqueue *subqueue)
     return CONTAINER_OF(tree_first(&subqueue->jobs), struct job, in_subqueue);
 }
 
+static inline bool subqueue_shares_a_site(const struct subqueue *subqueue, const struct job *job)
+{
+    return subqueue->allowed_sites & job->request->allowed_sites;
+}
+
 static inline struct subqueue *class_head(const struct request_class *class)
 {
     return TREE_ITEM(tree_first(&class->subqueues), struct subqueue, in_class);
