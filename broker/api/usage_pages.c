@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "broker/db/members.h"
-#include "broker/db/submissions.h"
+#include "broker/db/prune.h"
 #include "broker/service/ledger.h"
 
 enum {
@@ -79,9 +79,7 @@ static uint64_t next_recorded(struct store *store, uint64_t id)
     return MIN(kept, pruned) == UINT64_MAX ? 0 : MIN(kept, pruned);
 }
 
-/*
- * Returns the job as a HistoryRecord. While its submission is being pruned, it has no user or name.
- */
+/* Returns the job as a HistoryRecord, whether or not it has been pruned. */
 static HistoryRecord *history_of(struct broker *broker, uint64_t id)
 {
     struct arena *arena = &broker->arena;
@@ -99,7 +97,8 @@ static HistoryRecord *history_of(struct broker *broker, uint64_t id)
         store_load(broker->store, TABLE_JOBS, key_of_id(id), arena, &job_record__descriptor);
     if (job)
         *history->record = core_job_record(job, broker->now_us);
-    if (submission_of_job(broker->store, arena, id, &submission)) {
+    if (submission_of_job(broker->store, arena, id, &submission) ||
+        prune_submission_of_job(broker->store, arena, id, &submission)) {
         struct arena of_spec = {0};
 
         history->user_id = submission.record->user_id;

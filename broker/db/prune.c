@@ -1,7 +1,6 @@
 #include "broker/db/prune.h"
 
 #include "base/clock.h"
-#include "broker/db/submissions.h"
 
 enum {
     JOBS_PER_STEP = 256
@@ -40,7 +39,6 @@ static void prune_job(struct store *store, const struct stored_submission *submi
 static uint32_t prune_submission(struct store *store, struct arena *arena, struct scan *at,
                                  uint32_t most_jobs)
 {
-
     RetiredRecord *retired = scan_load(at, arena, &retired_record__descriptor);
     uint64_t id = key_last_id(&at->key);
 
@@ -78,4 +76,18 @@ int64_t prune_step(struct store *store, struct arena *arena, uint32_t keep_s, in
             left -= prune_submission(store, arena, &at, left);
     }
     return next_us;
+}
+
+bool prune_submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
+                             struct stored_submission *out)
+{
+    /* Pruning goes through the table in order, so those that it has begun come first. */
+    for (struct scan at = scan_from(store, TABLE_RETIRED, (struct key){0}); scan_next(&at);) {
+        const RetiredRecord *retired = scan_load(&at, arena, &retired_record__descriptor);
+
+        *out = (struct stored_submission){key_last_id(&at.key), retired->submission};
+        if (!out->record || job_id - out->id < out->record->job_count)
+            return out->record != NULL;
+    }
+    return false;
 }

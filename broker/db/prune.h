@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "broker/db/db.h"
+#include "broker/db/submissions.h"
 
 /* Notes that a submission's last job ended at `now_us`. Returns when it is due to be pruned. */
 int64_t prune_later(struct store *store, uint64_t submission_id, uint32_t keep_s, int64_t now_us);
@@ -13,3 +13,6 @@ int64_t prune_later(struct store *store, uint64_t submission_id, uint32_t keep_s
  * again, which is not after `now_us` if more may be due.
  */
 int64_t prune_step(struct store *store, struct arena *arena, uint32_t keep_s, int64_t now_us);
+/* Like submission_of_job, for a job whose submission is partly pruned and so hidden from that. */
+bool prune_submission_of_job(struct store *store, struct arena *arena, uint64_t job_id,
+                             struct stored_submission *out);
