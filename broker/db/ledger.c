@@ -171,7 +171,10 @@ static LedgerEntry *entry_numbered(struct store *store, struct arena *arena, con
                       &ledger_entry__descriptor);
 }
 
-/* The first entries that a site's next broker made are those that closed this grid's accounts. */
+/*
+ * The first entries that a site's next broker made are those that closed this grid's accounts. An
+ * import limits how many accounts it opens, and so also how many entries can close one.
+ */
 static void reopen_accounts(struct store *store, const char *site, uint64_t first, uint64_t last,
                             int64_t now_us)
 {
@@ -180,7 +183,8 @@ static void reopen_accounts(struct store *store, const char *site, uint64_t firs
     for (uint64_t number = first; number <= last; number++) {
         const LedgerEntry *closing = entry_numbered(store, &arena, site, number);
 
-        if (!closing || closing->kind != ENTRY_KIND__ENTRY_CARRY)
+        if (!closing || closing->kind != ENTRY_KIND__ENTRY_CARRY || closing->balance ||
+            !strchr(closing->account, '@'))
             break;
         carry(store, site, closing->account, -closing->amount, now_us,
               "this site has returned to the account's grid");
