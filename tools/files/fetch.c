@@ -144,7 +144,8 @@ static bool take_manifest(struct job_fetch *fetch, struct transfer *transfer,
     out->is_partial = manifest->is_partial;
     out->written = arena_strdup(all->arena, manifest->written);
     out->other_files = all->paths.count ? 0 : manifest->other_files;
-    if (manifest->bytes <= ARCHIVE_HEADER_BYTES)
+    out->is_empty = manifest->bytes <= ARCHIVE_HEADER_BYTES;
+    if (out->is_empty)
         return true;
     if (!fetch_folder_open(&all->work, fetch->error))
         return FAIL(fetch->error, "%s; choose another folder with --into", fetch->error->text);
@@ -291,7 +292,7 @@ void fetch_confirm(struct fetch_session *session, const struct job_outputs *jobs
 
     start_transfer(&transfer, session->client, &ref, NULL, 0);
     for (const struct job_outputs *job = jobs; job < jobs + count; job++) {
-        if (!job->is_placed || !job->list.source || job->is_an_extract)
+        if (!job->is_placed || !(job->list.source || job->is_empty) || job->is_an_extract)
             continue;
         ref.id = job->id;
         transfer.query.paths = job->request;

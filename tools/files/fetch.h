@@ -34,6 +34,7 @@ struct job_outputs {
     int64_t started_us;
     Signed *request;    /* the request to the node, if paths were asked for by name */
     bool is_an_extract; /* these files are only a part of what the broker holds */
+    bool is_empty;      /* the broker holds an archive, and that has no files */
     bool is_placed;     /* every entry of `list` has been moved to its destination */
 };
 
