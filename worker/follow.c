@@ -52,29 +52,21 @@ static bool jobs_have_ended(const struct worker *worker)
 
 struct sweep {
     const struct worker *worker;
+    const char *aside; /* the folder that takes the files */
     struct path folder;
     size_t count;
     int cause; /* the errno of a failure, or 0 */
 };
 
-static void remove_log(void *context, const char *name)
-{
-    struct sweep *sweep = context;
-
-    if (unlink(path_format("%s/%s", sweep->folder.text, name).text) != 0)
-        sweep->cause = errno;
-}
-
 /*
- * A copy may hold the only results of a job, so it stays until it expires or its room is needed,
- * like one whose outputs were delivered. No job has the id 0, so nobody can ask for it by this
- * name.
+ * A log or a copy may hold the only results of a job, so it stays until it expires or its room is
+ * needed. No job has the id 0, so nobody can ask for it by its new name.
  */
-static void set_copy_aside(void *context, const char *name)
+static void set_aside(void *context, const char *name)
 {
     struct sweep *sweep = context;
     struct path from = path_format("%s/%s", sweep->folder.text, name),
-                to = path_format("%s/" DELIVERED_FOLDER "/0-%zu-%s", sweep->worker->state.text,
+                to = path_format("%s/%s/0-%zu-%s", sweep->worker->state.text, sweep->aside,
                                  sweep->worker->member.membership->n_former, name);
 
     if (*name == '0')
@@ -85,12 +77,11 @@ static void set_copy_aside(void *context, const char *name)
         sweep->cause = errno;
 }
 
-static bool sweep_folder(struct sweep *sweep, const char *name,
-                         void (*visit)(void *context, const char *name), struct error *error)
+static bool sweep_folder(struct sweep *sweep, const char *name, struct error *error)
 {
     sweep->folder = path_format("%s/%s", sweep->worker->state.text, name);
     if (path_exists(sweep->folder.text) &&
-        !(folder_each(sweep->folder.text, visit, sweep) && folder_sync(sweep->folder.text)))
+        !(folder_each(sweep->folder.text, set_aside, sweep) && folder_sync(sweep->folder.text)))
         sweep->cause = errno;
     return !sweep->cause ||
            FAIL(error, "cannot clear %s: %s", sweep->folder.text, strerror(sweep->cause));
@@ -98,15 +89,18 @@ static bool sweep_folder(struct sweep *sweep, const char *name,
 
 static bool clear_files(struct worker *worker, struct error *error)
 {
-    struct sweep sweep = {worker};
-    bool is_clear = sweep_folder(&sweep, path_base(worker->logs.folder.text), remove_log, error) &&
-                    sweep_folder(&sweep, STAGES_FOLDER, set_copy_aside, error) &&
-                    sweep_folder(&sweep, KEPT_FOLDER, set_copy_aside, error) &&
-                    sweep_folder(&sweep, DELIVERED_FOLDER, set_copy_aside, error);
+    struct sweep logs = {worker, path_base(worker->logs.folder.text)};
+    struct sweep copies = {worker, DELIVERED_FOLDER};
+    bool is_clear =
+        sweep_folder(&logs, logs.aside, error) && sweep_folder(&copies, STAGES_FOLDER, error) &&
+        sweep_folder(&copies, KEPT_FOLDER, error) && sweep_folder(&copies, DELIVERED_FOLDER, error);
 
-    if (sweep.count)
+    if (logs.count)
+        log_line("the logs of the former grid's jobs stay in %s until they expire",
+                 worker->logs.folder.text);
+    if (copies.count)
         log_line("the files of %zu job%s of the former grid stay in %s until they expire",
-                 sweep.count, plural(sweep.count), worker->staging.scratch);
+                 copies.count, plural(copies.count), worker->staging.scratch);
     /* The next eviction counts the copies anew. */
     worker->staging.space.keep_until_us = 0;
     worker->staging.may_have_outputs = true;

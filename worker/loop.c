@@ -67,6 +67,8 @@ static bool is_loopback(const char *text)
 
 static void handle_welcome(struct worker *worker, const Welcome *welcome)
 {
+    if (worker->keep_s != welcome->keep_s)
+        worker->housekeeping_us = worker->logs.next_quota_us = 0;
     worker->keep_s = welcome->keep_s;
     worker->gateway.is_on_loopback = is_loopback(welcome->address);
     worker->registered = false;
@@ -209,10 +211,10 @@ static void do_housekeeping(struct worker *worker)
     supervisors_trim(&worker->supervisors);
     if (worker->health.disk_is_full)
         worker->logs.next_quota_us = 0;
-    logs_keep_to_quota(&worker->logs, job_is_held, worker);
 
     int64_t before_us = clock_wall_us() - worker->keep_s * SECOND_US;
 
+    logs_keep_to_quota(&worker->logs, worker->keep_s ? before_us : 0, job_is_held, worker);
     /* Even a scan that finds nothing would keep an idle store from giving back its memory. */
     if (worker->keep_s && worker->pruned_until_us < before_us &&
         attempt_store_has_room(worker->attempt_store))

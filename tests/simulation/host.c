@@ -154,8 +154,8 @@ void logs_drop(const struct logs *logs, struct log_name name)
 {
 }
 
-void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
-                        void *context)
+void logs_keep_to_quota(struct logs *logs, int64_t expired_us,
+                        bool (*is_held)(void *context, uint64_t job_id), void *context)
 {
 }
 

@@ -138,8 +138,8 @@ static int oldest_first(const void *a, const void *b)
                    ((const struct log_file *)b)->changed_s);
 }
 
-void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
-                        void *context)
+void logs_keep_to_quota(struct logs *logs, int64_t expired_us,
+                        bool (*is_held)(void *context, uint64_t job_id), void *context)
 {
     struct log_listing listing = {logs};
 
@@ -153,7 +153,9 @@ void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64
     if (listing.bytes > quota)
         qsort(listing.files.items, listing.files.len, sizeof(struct log_file), oldest_first);
     VEC_EACH (file, listing.files)
-        if (listing.bytes > quota && !is_held(context, strtoull(file->name, NULL, 10)) &&
+        if ((listing.bytes > quota ||
+             (*file->name == '0' && file->changed_s * SECOND_US < expired_us)) &&
+            !is_held(context, strtoull(file->name, NULL, 10)) &&
             unlink(path_format("%s/%s", logs->folder.text, file->name).text) == 0)
             listing.bytes -= file->bytes;
     VEC_FREE(listing.files);

@@ -54,10 +54,11 @@ void logs_drop_if_short(const struct logs *logs, struct log_name name, const uin
 void logs_drop(const struct logs *logs, struct log_name name);
 /*
  * Every ten minutes, checks whether the logs take more than a tenth of their disk. If so, it
- * removes the oldest, except those of the jobs that the worker still holds.
+ * removes the oldest, except those of the jobs that the worker still holds. It also removes the
+ * logs that were set aside before `expired_us`, when the site moved, since no record names those.
  */
-void logs_keep_to_quota(struct logs *logs, bool (*is_held)(void *context, uint64_t job_id),
-                        void *context);
+void logs_keep_to_quota(struct logs *logs, int64_t expired_us,
+                        bool (*is_held)(void *context, uint64_t job_id), void *context);
 
 enum note_result {
     NOTE_ADDED,
