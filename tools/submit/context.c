@@ -17,6 +17,15 @@ struct client *context_open_client(struct context *context)
     return context->client_is_open ? &context->client : NULL;
 }
 
+struct client *context_dial(struct context *context)
+{
+    struct client *client = context_open_client(context);
+
+    if (client && !context->client_has_dialled && client->connection.state == CONNECTION_DOWN)
+        connection_dial(&client->connection);
+    return client;
+}
+
 struct client *context_client(struct context *context)
 {
     struct client *client = context_open_client(context);

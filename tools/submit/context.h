@@ -21,6 +21,8 @@ struct context {
 
 /* Opens the client on first use. These functions set the context's error if they fail. */
 struct client *context_open_client(struct context *context);
+/* Also starts to connect, so that the handshake runs until context_client is called. */
+struct client *context_dial(struct context *context);
 /* On first use this also connects, since the site may have moved and changed its name. */
 struct client *context_client(struct context *context);
 const Message *context_ask(struct context *context, const Message *request,

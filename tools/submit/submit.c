@@ -256,6 +256,9 @@ static int fill_and_send(struct context *context, const struct submitter *submit
      */
     JobSpec *spec = make_spec(context, submitter, values, job);
 
+    /* From here on the job depends on where its site is, which the broker's welcome confirms. */
+    if (draft->client)
+        context_client(context);
     if (submitter->complete_spec && !submitter->complete_spec(context, draft, spec, values))
         return context_fail(context);
     if (!job_sites_are_unambiguous(draft->client, values[OPTION_SITE], &context->error) ||
@@ -302,7 +305,7 @@ int submit_job(struct context *context, const struct submitter *submitter, const
         usage_error(usage, "%s", context->error.text);
 
     /* If the client cannot be opened, that is reported after any mistake in the job itself. */
-    const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_client(context);
+    const struct client *client = values[OPTION_DRY_RUN] ? NULL : context_dial(context);
     int status = draft_start(&draft, client, &context->error)
                      ? fill_and_send(context, submitter, &draft, values, job)
                      : context_fail(context);
