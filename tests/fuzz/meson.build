@@ -1,6 +1,7 @@
 # Each is fuzz_NAME.c.
-harnesses = ['archive', 'backup', 'batch', 'config', 'datagram', 'files', 'handlers', 'journal',
-             'member', 'script', 'settings', 'sites', 'spec', 'token', 'traces', 'values', 'wire']
+harnesses = ['archive', 'backup', 'batch', 'config', 'datagram', 'files', 'handlers', 'import',
+             'journal', 'member', 'script', 'settings', 'sites', 'spec', 'token', 'traces',
+             'values', 'wire']
 
 fuzzed = [broker, tools_daemons, tools_jobspec, tools_sim, worker, zmq]
 fuzz_support = static_library('fuzz-support', 'fuzz.c', 'samples.c',
