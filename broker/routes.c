@@ -185,7 +185,8 @@ void broker_handle(struct broker *broker, struct session *session, const Message
     unsigned kind = message->body_case;
     unsigned senders = route_of(kind)->senders;
 
-    if (session->deny_reason) {
+    if (session->deny_reason &&
+        !((sender_of(session) & OPERATOR) && departure_admits(broker, session, kind))) {
         Refusal refusal = REFUSAL__INIT;
 
         refusal.text = (char *)session->deny_reason;

@@ -300,7 +300,7 @@ static bool accept_greeting(struct connection *connection, const Batch *batch)
     }
     keep_notice_if_new(connection, answer->welcome->move_notice);
     if (connection->move_notice) {
-        fail_as_rejected(connection, "says that the site has left it and come back");
+        fail_as_rejected(connection, "says that the site has moved");
         return false;
     }
     connection->heartbeat_us = MAX(answer->welcome->heartbeat_ms, 100) * MILLISECOND_US;

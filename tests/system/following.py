@@ -1,23 +1,20 @@
 """What the tests of following a site to another grid share."""
 
 import base64
-import socket
 
 import pytest
 
-from grid import Daemon, Grid, until
+from grid import until
+from moving import free_address, own_broker, second_grid
 from peer import Keys, hash_of, membership, pb
 
 
 @pytest.fixture
 def host(grid):
     """A second grid, whose first site is called home too."""
-    (grid.folder / "host").mkdir()
-    made = Grid(grid.folder / "host")
-    made.env["ASAN_OPTIONS"] = grid.env["ASAN_OPTIONS"]
-    made.start_broker()
-    yield made
-    made.close()
+    with second_grid(grid, "host") as made:
+        made.start_broker()
+        yield made
 
 
 def join(operator, host, name, *options):
@@ -27,11 +24,9 @@ def join(operator, host, name, *options):
 
 def leave(operator, name="own"):
     """Takes the operator's site out, and returns its new broker, which is not started yet."""
-    broker = Daemon(operator.grid, "gpool-broker", name, [])
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        address = "%s:%d" % probe.getsockname()
-    operator.run("admin", "leave", "--to", broker.state, "--listen", address, "--discard-outputs")
+    broker = own_broker(operator.grid, name)
+    operator.run("admin", "leave", "--to", broker.state, "--listen", free_address(),
+                 "--discard-outputs")
     return broker
 
 

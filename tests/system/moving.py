@@ -90,7 +90,7 @@ def departure_of(keys, grid):
     """What the old broker says of the operator's site: open, closed, handed over or left."""
     client = Client(keys, grid)
     with contextlib.closing(client.socket):
-        if client.ask(hello=pb.Empty()).refusal.HasField("move_notice"):
+        if client.ask(hello=pb.Empty()).welcome.HasField("move_notice"):
             return "left"
         departure = client.ask(depart=pb.DepartureRequest()).departure
     return ("open" if not departure.HasField("closure")

@@ -1,6 +1,7 @@
 #include "tools/client/client.h"
 
 #include <poll.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -163,9 +164,13 @@ static bool follow_move(struct client *client, struct error *error)
     if (!member_take_move(member, folder.text, client->connection.move_notice, error))
         return FAIL(error, "the broker at %s says that your site has moved, but %s",
                     client->connection.grid->address, error->text);
+
+    bool is_renamed = strcmp(former_name, member->identity.site->name) != 0;
+
     if (!client->is_quiet)
-        log_line("your site, %s, has moved to the grid at %s, where it is site %s", former_name,
-                 member->membership->grid->address, member->identity.site->name);
+        log_line("your site, %s, has moved to the grid at %s%s%s", former_name,
+                 member->membership->grid->address, is_renamed ? ", where it is site " : "",
+                 is_renamed ? member->identity.site->name : "");
     if (!member_save_move(member, folder.text, error) && !client->is_quiet)
         log_line("warning: the new broker's address is not saved: %s", error->text);
     client->has_former_ids = client->public_address != NULL;
@@ -187,7 +192,8 @@ static const Welcome *greet(struct client *client, struct arena *arena, struct e
             error_set(error, "%s%s", connection->failure.text,
                       connection->rejected ? ""
                       : client->member.membership->n_former
-                          ? "; see that it runs, or ask its operator"
+                          ? "; ask its operator, who after a leave starts it with 'gpool up "
+                            "--broker-state DIR'"
                           : "; start it with 'gpool up', or ask its operator");
             return NULL;
         }

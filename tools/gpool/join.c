@@ -30,9 +30,17 @@ static bool join_grid(struct context *context, struct member *member, const char
     if (member_knows_grid(member, token->grid->broker_key))
         return join_again(member, folder, joining->token,
                           join_is_needed_again(member, joining->token), error);
-    return FAIL(error,
-                "%s already belongs to %s in the grid at %s; set GPOOL_HOME to another folder",
-                folder, member->identity.holder->name, member->membership->grid->address);
+
+    const char *advice = "set GPOOL_HOME to another folder";
+
+    if (!token->site_key.len)
+        advice = "to bring that grid along, one of its operators must use this token; to found a "
+                 "new, empty site, set GPOOL_HOME to another folder";
+    else if (member->identity.holder->role == ROLE__ROLE_OPERATOR)
+        advice = "set GPOOL_HOME to another folder, or to bring your grid along, ask for a token "
+                 "from 'gpool admin invite site'";
+    return FAIL(error, "%s already belongs to %s in the grid at %s; %s", folder,
+                member->identity.holder->name, member->membership->grid->address, advice);
 }
 
 /* Returns the token if this folder's operator is to bring their whole grid along, or else NULL. */
@@ -79,7 +87,8 @@ static const struct usage usage = {
     "the key never leaves that folder. Give - as the token to read it from standard input.\n"
     "If your site has moved, give the text from 'gpool admin notice' in place of a token.\n"
     "If you operate a grid already, a token for a site moves your whole grid into the other,\n"
-    "with its users, workers, rules, balances and usage. If that is interrupted, run it again.",
+    "with its users, workers, rules, balances and usage, but without its finished jobs and their\n"
+    "logs. If that is interrupted, run it again.",
     "gpool join \"$TOKEN\"",
     flags,
     FLAG_COUNT};

@@ -2,7 +2,9 @@
 #include "tools/gpool/move.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "base/os/address.h"
@@ -21,7 +23,7 @@ bool token_moves_site(struct arena *arena, const struct member *member, const To
     if (!blob_equal(token->grid->broker_key, member->membership->grid->broker_key))
         return true;
 
-    /* Any other token of the operator's own grid can only be one that replaces the site's key. */
+    /* A token of the operator's own grid moves the site only to finish or repeat its move. */
     struct destination destination;
     ArrivalRequest status = ARRIVAL_REQUEST__INIT;
 
@@ -32,11 +34,25 @@ bool token_moves_site(struct arena *arena, const struct member *member, const To
             ? destination_ask(&destination, arena, &status, &(struct error){""})
             : NULL;
     bool has_moved_it =
-        arrival && blob_equal(arrival->token_key,
-                              key_blob(destination.client.connection_keys.transport_public));
+        arrival && (move_was_lost(member, arrival) ||
+                    blob_equal(arrival->token_key,
+                               key_blob(destination.client.connection_keys.transport_public)));
 
     destination_close(&destination);
     return has_moved_it;
+}
+
+static bool confirm(struct error *error)
+{
+    char answer[16] = "";
+
+    log_line("the site's finished jobs stay behind: after the move, 'gpool show', 'gpool logs' and "
+             "'gpool fetch' no longer find them; their output files and their usage are kept");
+    if (!isatty(STDIN_FILENO) || !isatty(STDERR_FILENO))
+        return true;
+    fputs("Move the site now? [y/N] ", stderr);
+    return (fgets(answer, sizeof(answer), stdin) && (*answer == 'y' || *answer == 'Y')) ||
+           FAIL(error, "nothing was changed");
 }
 
 static const ArrivalCounts *counts_of(const struct move *move)
@@ -67,7 +83,7 @@ static void say_what_came(const struct move *move)
     const ArrivalCounts *counts = counts_of(move);
 
     log_line("it has brought %" PRIu64 " user%s, %" PRIu64 " worker%s, its rules and balances, and "
-             "the usage of %" PRIu64 " run%s; its old jobs and their logs have not come along",
+             "the usage of %" PRIu64 " attempt%s",
              counts->users, plural(counts->users), counts->workers, plural(counts->workers),
              counts->attempts, plural(counts->attempts));
 }
@@ -76,6 +92,8 @@ static void warn_of_what_stayed(const struct move *move)
 {
     uint64_t left_behind = counts_of(move)->members_left_behind;
 
+    if (move->warning)
+        log_line("warning: %s", move->warning);
     if (left_behind)
         log_line("warning: %" PRIu64 " member%s had not joined again since the site's key was "
                  "replaced; invite them, and have them use a new folder",
@@ -125,7 +143,7 @@ int join_with_grid(struct context *context, const Token *token, struct move_opti
 {
     struct destination destination;
     struct move move = {operator_client(context), token ? &destination : NULL, &context->arena,
-                        options.discards_outputs};
+                        options.discards_outputs, confirm};
 
     if (!move.client)
         return context_fail(context);
@@ -208,7 +226,8 @@ static const struct usage usage = {
     "--to DIR [OPTIONS]",
     "Take your site out of this grid, with its users, workers, rules, balances and usage, into\n"
     "the state folder of a broker of its own. Its members follow by themselves once you start\n"
-    "that broker. The site must have no unfinished jobs. If this is interrupted, run it again.",
+    "that broker. The site must have no unfinished jobs, and its finished jobs and their logs\n"
+    "stay behind. If this is interrupted, run it again.",
     "gpool admin leave --to /var/lib/gpool --listen 0.0.0.0:7717 --advertise big1.example.org:7717",
     flags,
     FLAG_COUNT};
@@ -246,7 +265,7 @@ int command_leave(struct context *context, int argc, char **argv)
                                    values[AS_JSON]};
     struct path state = path_absolute(values[TO] ? values[TO] : ".");
     struct move move = {operator_client(context), values[TO] ? &destination : NULL, &context->arena,
-                        options.discards_outputs};
+                        options.discards_outputs, confirm};
 
     if (!move.client || (values[TO] && !own_folder_check(state.text, &context->error)))
         return context_fail(context);

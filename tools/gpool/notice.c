@@ -65,6 +65,26 @@ bool notice_follow(struct context *context, struct member *member, const char *f
            catch_up_with_text(member, folder, text, &context->error);
 }
 
+/* A former broker that was restored from a backup has the site again, until it is told. */
+static void tell_former_broker(struct context *context, Grid former, MoveNotice *notice)
+{
+    const struct member *member = &context->client.member;
+    struct connection connection;
+
+    former.move_count = member->membership->grid->move_count;
+    connection_init(&connection, &member->keys, &former);
+    if (connection_connect(&connection, &context->arena))
+        connection_send(&connection, MESSAGE_OF(ANNOUNCE_MOVE, announce_move, notice));
+
+    const Message *reply = connection_await(&connection, &context->arena, -1);
+
+    if (reply && reply->body_case == MESSAGE__BODY_DONE && reply->done->count)
+        log_line("the former broker at %s had forgotten the move; it sends the members on again",
+                 former.address);
+    connection_close(&connection);
+    connection_free(&connection);
+}
+
 int command_notice(struct context *context, int argc, char **argv)
 {
     static const struct flag flags[] = {JSON_FLAG};
@@ -73,7 +93,8 @@ int command_notice(struct context *context, int argc, char **argv)
         "[--json]",
         "Print the notice of your site's last move, and say who has not followed it yet. Once the\n"
         "former broker is off, they need it for 'gpool join' or 'gpool-worker --join'. It is no "
-        "secret.",
+        "secret.\nThis also gives it to a former broker that was restored from a backup of before "
+        "the move.",
         "gpool admin notice > notice.txt",
         flags,
         ARRAY_LEN(flags)};
@@ -94,7 +115,14 @@ int command_notice(struct context *context, int argc, char **argv)
     const AbsentMembers *absent = reply->absent_members;
     const char *text = move_notice_format(&context->arena, absent->move_notice);
     const char *who = absent_members_text(&context->arena, absent);
+    const struct member *member = &context->client.member;
 
+    for (size_t i = 0; i < member->membership->n_former; i++) {
+        const Grid *former = member->membership->former[i]->grid;
+
+        if (member_has_left(member, former->broker_key))
+            tell_former_broker(context, *former, absent->move_notice);
+    }
     if (as_json) {
         json_t *report = json_of_absent_members(absent);
 

@@ -195,7 +195,7 @@ static bool close_site(struct move *move)
         (!move->arrival && !ask_new(move, request_for(move, ARRIVAL_STEP__ARRIVAL_STATUS))))
         return false;
     check.header = signed_header(move, departure);
-    if (!check.header.len || !ask_new(move, check))
+    if (!check.header.len || !ask_new(move, check) || !move->confirm(&move->error))
         return false;
     randombytes_buf(move_id, sizeof(move_id));
     wanted.move_id = blob_of(move_id, sizeof(move_id));
@@ -290,12 +290,14 @@ static bool send_members_on(struct move *move)
         return FAIL(&move->error, "the new broker no longer has the site");
 
     MoveNotice *notice = sign_notice(move);
+    const Message *reply =
+        notice ? client_ask(client, move->arena, MESSAGE_OF(ANNOUNCE_MOVE, announce_move, notice),
+                            MESSAGE__BODY_DONE, &move->error)
+               : NULL;
 
-    /* If the reply is lost, the old broker answers the repeated request with the notice. */
-    return notice &&
-           (client_ask(client, move->arena, MESSAGE_OF(ANNOUNCE_MOVE, announce_move, notice),
-                       MESSAGE__BODY_DONE, &move->error) ||
-            client->connection.move_notice) &&
+    move->warning = reply && *reply->done->warning ? reply->done->warning : NULL;
+    /* If the reply is lost, the old broker answers the next connection with the notice. */
+    return notice && (reply || client->connection.move_notice) &&
            member_follow(&client->member, member_user_folder().text, notice, &move->error);
 }
 
@@ -342,11 +344,46 @@ static bool has_arrived(struct move *move)
            FAIL(&move->error, "site %s is in that broker's grid already", own_site(move));
 }
 
+bool move_was_lost(const struct member *member, const Arrival *arrival)
+{
+    const Membership *own = member->membership;
+
+    if (!arrival || !own->n_former ||
+        !blob_equal(own->grid->broker_key, arrival->grid->broker_key) ||
+        strcmp(arrival->name, member->identity.site->name) != 0)
+        return false;
+
+    struct arena arena = {0};
+    const Move *last = move_notice_read(&arena, arrival->notice);
+    bool was_lost = arrival->stage != ARRIVAL_STAGE__STAGE_DONE ||
+                    (last && last->to->move_count < own->grid->move_count);
+
+    arena_free(&arena);
+    return was_lost;
+}
+
+/*
+ * Puts the operator back in the former grid, in memory only. The connection keeps the present count
+ * of moves, so that the former broker's notice does not turn it away.
+ */
+static void step_back(struct move *move)
+{
+    Membership *own = move->client->member.membership;
+    uint32_t move_count = own->grid->move_count;
+
+    *own->grid = move->former_grid = *own->former[--own->n_former]->grid;
+    own->grid->move_count = move_count - 1;
+    move->former_grid.move_count = move_count;
+    move->client->connection.grid = &move->former_grid;
+}
+
 bool move_run(struct move *move)
 {
     if (destination_exists(move->destination) &&
         !ask_new(move, request_for(move, ARRIVAL_STEP__ARRIVAL_STATUS)))
         return false;
+    if (move_was_lost(&move->client->member, move->arrival))
+        step_back(move);
     if (!is_at_destination(move) && !ask_old_status(move))
         return fail_without_old_broker(move);
     if (is_at_destination(move))

@@ -24,14 +24,23 @@ struct move {
     struct destination *destination;
     struct arena *arena;
     bool discards_outputs;
+    /* Called when only the operator's consent is missing, before anything has changed. */
+    bool (*confirm)(struct error *error);
 
     /* These are set by the move. */
     const Arrival *arrival;
     const Closure *closure; /* NULL while the site is open at the old broker */
     bool had_local_login;
+    const char *warning; /* the old broker's, or NULL */
+    Grid former_grid;    /* what the client connects to while it repeats a move */
     struct error error;
 };
 
+/*
+ * Returns whether the member's broker, which sent `arrival`, has lost the move that brought the
+ * site there. That happens when it is restored from a backup, and move_run then repeats the move.
+ */
+bool move_was_lost(const struct member *member, const Arrival *arrival);
 /* On success the operator's folder belongs to the new grid, and `arrival` says what has come. */
 bool move_run(struct move *move);
 /*

@@ -44,7 +44,7 @@ static bool refuse_for(const struct id_ranges *ranges, struct error *error)
         buffer_printf(&list, " and %" PRIu64 " more", ranges->unnamed);
     error_set(error,
               "nobody has fetched the outputs of job%s %s, and they would be lost; have their "
-              "users run 'gpool fetch', or add --discard-outputs",
+              "users, whom 'gpool show' names, run 'gpool fetch', or add --discard-outputs",
               plural(ranges->count), buffer_text(&list));
     buffer_free(&list);
     return false;

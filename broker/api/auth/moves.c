@@ -12,59 +12,51 @@ enum {
     MOST_NAMES = 100
 };
 
-static void take_departure(const struct request *request, SiteRecord *site, const Move *move)
+static bool check_notice(const struct request *request, const SiteRecord *site, struct error *error)
+{
+    struct identity signer;
+    const Move *move = move_notice_verify(request->arena, request->message->announce_move,
+                                          site->key, &signer, error);
+
+    if (!move)
+        return false;
+    if (blob_equal(move->to->broker_key, key_blob(request->broker->keys.public)))
+        return FAIL(error, "the notice is of a move to this grid, and not away from it");
+    return move->to->move_count > site_move_count(request->arena, site) ||
+           FAIL(error, "site %s has moved again since that notice was signed",
+                request->session->principal->site);
+}
+
+/*
+ * The notice need not be the sender's own, nor of a move that began here, since a broker that was
+ * restored from a backup can have missed several. The reply counts 1 if the notice is news.
+ */
+void handle_announce_move(const struct request *request)
 {
     struct broker *broker = request->broker;
     struct session *session = request->session;
     const Principal *sender = session->principal;
-
-    log_line("site %s has moved to the grid at %s", sender->site, move->to->address);
-    site->departure = request->message->announce_move;
-    /* A session that is denied already is not ended, so the sender still gets its reply. */
-    session->deny_reason = "the site has just moved; run the command again";
-    revocation_revoke_site(broker, sender->site, site, member_name(sender));
-}
-
-static bool take_notice(const struct request *request, struct error *error)
-{
-    struct broker *broker = request->broker;
-    const Principal *sender = request->session->principal;
-    MoveNotice *notice = request->message->announce_move;
     SiteRecord *site = site_load(broker->store, request->arena, sender->site);
-    const Move *last = move_notice_read(request->arena, site->arrival);
-    struct identity signer;
-    const Move *move = move_notice_verify(request->arena, notice, site->key, &signer, error);
-    blob own_key = key_blob(broker->keys.public);
-
-    if (!move)
-        return false;
-    /* A client that lost the reply sends the same notice again. */
-    if (last && blob_equal(site->arrival->move->body, notice->move->body))
-        return true;
-    if (!blob_equal(signer.holder->key, sender->claim->key))
-        return FAIL(error, "the notice of a move must come from the operator who signed it");
-    if (last && move->to->move_count <= last->to->move_count)
-        return FAIL(error, "site %s has moved again since that notice was signed", sender->site);
-    if (blob_equal(move->from_broker_key, own_key)) {
-        take_departure(request, site, move);
-        return true;
-    }
-    if (!blob_equal(move->to->broker_key, own_key) ||
-        strcmp(move_site_name(request->arena, move), sender->site) != 0)
-        return FAIL(error, "the notice is not about site %s of this grid", sender->site);
-    site->arrival = notice;
-    site_save(broker->store, sender->site, site);
-    return true;
-}
-
-void handle_announce_move(const struct request *request)
-{
     struct error error;
 
-    if (take_notice(request, &error))
-        reply_done(request, 1, "");
-    else
+    if (!check_notice(request, site, &error)) {
         refuse(request, "%s", error.text);
+    } else if (site->revoked) {
+        /* A site can be revoked because its keys were stolen, so its members are sent nowhere. */
+        reply_done(request, 0,
+                   site->departure ? ""
+                                   : "the site was revoked from its former grid, whose broker "
+                                     "therefore tells nobody where it went; give your users and "
+                                     "workers the text from 'gpool admin notice'");
+    } else {
+        site->departure = request->message->announce_move;
+        log_line("site %s has moved to the grid at %s", sender->site,
+                 move_notice_read(request->arena, site->departure)->to->address);
+        /* A session that is denied already is not ended, so the sender still gets its reply. */
+        session->deny_reason = "the site has just moved; run the command again";
+        revocation_revoke_site(broker, sender->site, site, member_name(sender));
+        reply_done(request, 1, "");
+    }
 }
 
 static void add_if_absent(const struct request *request, const Principal *each, uint32_t move_count,

@@ -7,7 +7,7 @@
 #include "broker/service/nodes.h"
 #include "broker/service/sealing_keys.h"
 
-/* Returns the notice of the move that brought the peer's site here, and notes that it has come. */
+/* Returns the notice of the last move of the peer's site, and notes that the peer has come. */
 static MoveNotice *greet_after_move(const struct request *request, const SiteRecord *site)
 {
     struct store *store = request->broker->store;
@@ -21,7 +21,9 @@ static MoveNotice *greet_after_move(const struct request *request, const SiteRec
         stored->move_count = move_count;
         member_save(store, stored);
     }
-    return peer->claim->role == ROLE__ROLE_SITE ? NULL : site->arrival;
+    return peer->claim->role == ROLE__ROLE_SITE ? NULL
+           : site->departure                    ? site->departure
+                                                : site->arrival;
 }
 
 /* Adds what the peer needs in order to join, to verify jobs, or to seal them. */

@@ -1,4 +1,6 @@
 /* Takes a new site policy from a site's operator, and lists the sites. */
+#include <string.h>
+
 #include "broker/api/handlers.h"
 #include "broker/service/sealing_keys.h"
 #include "broker/service/site_policies.h"
@@ -41,8 +43,11 @@ void handle_list_sites(const struct request *request)
     SiteList list = SITE_LIST__INIT;
     VEC(SiteInfo *) sites = {0};
 
+    /* A site that is out of the grid sees only itself; see departure_admits. */
     for (struct scan at = scan_from(broker->store, TABLE_SITES, (struct key){0}); scan_next(&at);)
-        VEC_PUSH(sites, describe_site(broker->core, request->arena, &at));
+        if (!request->session->deny_reason ||
+            strcmp((const char *)at.key.bytes, request->session->principal->site) == 0)
+            VEC_PUSH(sites, describe_site(broker->core, request->arena, &at));
     list.sites = sites.items;
     list.n_sites = sites.len;
     session_charge_rows(request->session,

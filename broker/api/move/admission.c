@@ -24,7 +24,8 @@ bool admission_token_is_usable(struct broker *broker, struct arrival_sender send
 
 /*
  * The grid keeps the members and the ledger of a site that has left under the name that it had. So
- * only that site can have the name again, and it can come back under no other.
+ * only that site can have the name again, and it can come back under no other. A token that
+ * replaces a site's key gives its name away, but never while that site is live.
  */
 static bool may_come_beside(struct arrival_sender sender, const Claim *site, const char *name,
                             const SiteRecord *other, struct error *error)
@@ -36,8 +37,15 @@ static bool may_come_beside(struct arrival_sender sender, const Claim *site, con
     if (strcasecmp(name, site->name) != 0)
         return !has_same_key ||
                FAIL(error, "that grid knows your site as %s; ask for a token for that name", name);
-    if (!other->departure || strcmp(name, site->name) != 0)
+    if (strcmp(name, site->name) != 0)
         return FAIL(error, "that grid has a site %s already; ask for a token for another name",
+                    name);
+    if (!other->departure)
+        return (other->revoked && sender.token->claim->replaces) ||
+               FAIL(error,
+                    "that grid has a site %s already; ask for a token for another name, or if that "
+                    "site was founded by mistake, have it revoked and ask for a token with "
+                    "--replace",
                     name);
     return has_same_key || sender.token->claim->replaces ||
            FAIL(error,

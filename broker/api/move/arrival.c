@@ -148,7 +148,7 @@ static bool stage_page(struct incoming *incoming, const ExportPage *sent)
     arrival->next_cursor = sent->next_cursor;
     if (!sent->next_cursor.len)
         arrival->stage = ARRIVAL_STAGE__STAGE_RECEIVED;
-    return sent->next_cursor.len ||
+    return sent->next_cursor.len || !incoming->staged->kept_entries ||
            arrival->counts->ledger_entries > incoming->staged->kept_entries ||
            FAIL(&incoming->error, "the site's ledger does not continue the one that it left here");
 }

@@ -72,8 +72,8 @@ static bool has_no_jobs(struct broker *broker, const char *site, struct error *e
         arena_free(&arena);
     }
     return !count || FAIL(error,
-                          "site %s has %" PRIu64 " unfinished job%s, such as one of %s; wait for "
-                          "them or cancel them, and see 'gpool queue'",
+                          "site %s has %" PRIu64
+                          " unfinished job%s; wait or cancel, starting with 'gpool queue -u %s'",
                           site, count, plural(count), example);
 }
 
@@ -122,8 +122,10 @@ bool departure_close(struct broker *broker, const struct session *session, const
     closure.is_to_own_broker = wanted->is_to_own_broker;
     closure.closed_by = member_name(caller);
     store_save(broker->store, TABLE_CLOSURES, key_of_text(caller->site), &closure);
-    ledger_note_action(broker, session, "closed site %s, to move it to the broker at %s",
-                       caller->site, wanted->to->address);
+    /* A site that is out of the grid can no longer make its store grow. */
+    if (!session->deny_reason)
+        ledger_note_action(broker, session, "closed site %s, to move it to the broker at %s",
+                           caller->site, wanted->to->address);
     loans_apply(broker);
     return true;
 }
@@ -153,7 +155,8 @@ bool departure_reopen(struct broker *broker, const struct session *session, cons
         closure->is_handed_over != seen->is_handed_over)
         return FAIL(error, "another command is moving site %s; run this one again", site);
     store_delete(broker->store, TABLE_CLOSURES, key_of_text(site));
-    ledger_note_action(broker, session, "cancelled the move of site %s", site);
+    if (!session->deny_reason)
+        ledger_note_action(broker, session, "cancelled the move of site %s", site);
     loans_apply(broker);
     return true;
 }
@@ -219,6 +222,23 @@ bool departure_allows(struct broker *broker, const Principal *sender, Message__B
                 "site %s is closed, since %s is moving it to the broker at %s; try again in a "
                 "moment, or ask them to finish or cancel the move",
                 site, closure->closed_by, closure->to->address);
+}
+
+bool departure_admits(struct broker *broker, const struct session *session, Message__BodyCase kind)
+{
+    const Principal *sender =
+        member_by_transport_key(broker->store, &broker->arena, session->route.transport_key);
+    const SiteRecord *site = site_load(broker->store, &broker->arena, sender->site);
+
+    if (sender->status || !site->revoked || sender->site_generation != site->generation)
+        return false;
+    /* The ledger under this name now has entries of the site that is moving in. */
+    if (store_has(broker->store, TABLE_STAGED_SITES, key_of_text(sender->site)))
+        return false;
+    return kind == MESSAGE__BODY_HELLO || kind == MESSAGE__BODY_HEARTBEAT ||
+           kind == MESSAGE__BODY_GOODBYE || kind == MESSAGE__BODY_DEPART ||
+           kind == MESSAGE__BODY_READ_EXPORT || kind == MESSAGE__BODY_UNFETCHED_JOBS ||
+           kind == MESSAGE__BODY_LIST_SITES || kind == MESSAGE__BODY_ANNOUNCE_MOVE;
 }
 
 /* Returns the attempt from which 'gpool fetch' would take the job's outputs, or NULL. */

@@ -29,5 +29,10 @@ bool departure_reopen(struct broker *broker, const struct session *session, cons
 /* Fails if the request would change a site that is closed. */
 bool departure_allows(struct broker *broker, const Principal *sender, Message__BodyCase kind,
                       struct error *error);
+/*
+ * Whether an operator whose session is denied may still send this. A site that was revoked can take
+ * its data away, and one that has left can fetch it again for a new broker that has lost it.
+ */
+bool departure_admits(struct broker *broker, const struct session *session, Message__BodyCase kind);
 /* Returns a page of the finished jobs whose outputs would be lost if the site moved. */
 UnfetchedJobs *departure_unfetched_jobs(struct broker *broker, const char *site, uint64_t from_id);

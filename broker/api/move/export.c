@@ -228,11 +228,14 @@ ExportPage *export_page(struct broker *broker, const Principal *caller, blob cur
     if (!export.cursor || export.cursor->part >= ARRAY_LEN(parts) ||
         export.cursor->key.len > STORE_KEY_MOST_BYTES)
         return NULL;
-    if (!parts[export.cursor->part](&export)) {
+    /* Each page costs a commit, so the parts that a site does not have get none. */
+    while (!parts[export.cursor->part](&export)) {
         uint32_t next = export.cursor->part + 1;
 
         *export.cursor = (ExportCursor)EXPORT_CURSOR__INIT;
         export.cursor->part = next;
+        if (next == ARRAY_LEN(parts) || site_page__get_packed_size(&export.page))
+            break;
     }
     out->page = codec_pack(arena, &export.page);
     if (export.cursor->part < ARRAY_LEN(parts))

@@ -117,7 +117,9 @@ static bool node_is_sound(const MovedMember *member, struct error *error)
         return true;
     if (member->principal->claim->role != ROLE__ROLE_WORKER || member->principal->claim->invitation)
         return FAIL(error, "only a worker can have a node");
-    return inventory_validate(member->inventory, error) &&
+    /* A node has an empty inventory after a revocation of its site, and can after a restore. */
+    return (!inventory__get_packed_size(member->inventory) ||
+            inventory_validate(member->inventory, error)) &&
            ((node && text_fits(node->drained_by, FULL_NAME_MAX_BYTES) &&
              text_fits(node->lost_by, FULL_NAME_MAX_BYTES) &&
              text_fits(node->drain_reason, DRAIN_REASON_MOST_BYTES)) ||

@@ -1,6 +1,7 @@
 """Users, workers and tokens follow their site to another grid, and nobody enrols again."""
 
 import json
+import os
 import pwd
 from urllib.parse import urlsplit
 from urllib.request import ProxyHandler, build_opener
@@ -10,6 +11,7 @@ import pytest
 from following import as_text, await_registrations, host, join, leave, notice_by  # noqa: F401
 from grid import User, is_alive, until
 from peer import PREFIX, Broker, Client, Keys, membership, own_site, pb, signed_job
+from terminal import Terminal
 from trees import copies
 
 
@@ -51,6 +53,15 @@ def test_every_member_follows_within_one_command(grid, me, host):  # noqa: F811
         worker.stop()
         worker.start()
     assert [node["state"] for node in me.json("nodes")] == ["up", "up"]
+
+
+def test_the_console_follows_while_it_runs(grid, me, host):  # noqa: F811
+    with Terminal(grid.add_user("kim"), "console") as terminal:
+        terminal.expect("gpu1")
+        join(me, host, "elsewhere")
+        terminal.expect("elsewhere")
+        terminal.type("q")
+        assert terminal.status() == 0
 
 
 def test_the_former_broker_does_nothing_else(grid, me, host):  # noqa: F811
@@ -146,12 +157,17 @@ def test_a_worker_clears_away_the_former_grids_jobs(grid, host):  # noqa: F811
     me.run("admin", "drain", "gpu1")
     join(me, host, "b")
     await_registrations(worker, 2)
-    assert not list(worker.state.glob("logs/*"))
+    log, = worker.state.glob("logs/*")
+    assert log.name.startswith("0-1-") and log.read_text().endswith("\n100000\n")
     assert [path.name[:2] for path in worker.state.glob("stages*/*")] == ["0-"]
     assert [(copy / "result").read_text() for copy in copies(grid)] == ["old\n"]
     assert me.node("gpu1")["state"] == "draining"
     me.run("admin", "resume", "gpu1")
     assert me.run("run", "-D", "/", "--", "echo", "new").stdout == "new\n"
+    os.utime(log, (1, 1))
+    worker.stop()
+    worker.start()
+    until(lambda: not log.exists(), "the log to expire")
 
 
 def test_an_id_can_be_used_again_but_a_signed_job_cannot(grid, me, host):  # noqa: F811

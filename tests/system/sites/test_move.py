@@ -8,7 +8,8 @@ from grid import User
 from moving import (GPUS, PRICED, await_node, free_address, money_of, own_broker, run_job, runs_of,
                     second_grid)
 from peer import Client, Keys, membership, pb
-from records import checksummed, open_store, records
+from records import checksummed, open_store, records, rewrite
+from terminal import Terminal
 
 
 @pytest.fixture
@@ -150,6 +151,21 @@ def test_a_site_of_many_pages_arrives_whole(grid, old):
     assert (moved["invitations"], moved["attempts"]) == (70, 2101) and runs_of(bea) == runs
 
 
+def test_a_submission_that_is_partly_pruned_keeps_its_user(grid, old):
+    kim = old.add_user("kim")
+    kim.run("wait", kim.submit("-G", 1, "--array", "1-2", "-o", "/dev/null", "--", "true"))
+    runs = runs_of(kim)
+    old.broker.stop()
+    (key, submission), = records(old.broker, b"submissions", pb.SubmissionRecord).items()
+    retired, = records(old.broker, b"retired")
+    rewrite(old.broker, b"retired", retired, pb.RetiredRecord(submission=submission))
+    rewrite(old.broker, b"submissions", key, None)
+    old.broker.start()
+    assert runs_of(kim) == runs
+    old.operator.run("join", grid.operator.invite("site", "b"))
+    assert runs_of(kim) == runs != []
+
+
 def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
     bea, token = old.operator, grid.operator.invite("site", "b")
     kim, deputy = old.add_user("kim"), old.add_user("deputy", "--operator")
@@ -162,10 +178,10 @@ def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
 
     assert "first site" in bea.refused("admin", "leave", "--to", old.folder / "own")
     assert not (old.folder / "own").exists()
-    assert "already belongs to kim" in refusal(kim)
+    assert "one of its operators must use this token" in refusal(kim)
     assert "takes the site's key" in refusal(deputy)
     held = kim.submit("--hold", "--", "true")
-    assert "1 unfinished job, such as one of kim" in refusal()
+    assert "1 unfinished job; wait or cancel, starting with 'gpool queue -u kim'" in refusal()
     kim.run("cancel", held)
 
     grid.reload("currency = CNY")
@@ -184,8 +200,16 @@ def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
     bea.run("wait", first)
     bea.run("fetch", first + 2, "--into", old.work / "fetched")
     bea.run("run", "--send", "input", "--", "true")
+    old.add_worker("apart", "--no-shared-fs", "--cpus", 1)
+    bea.run("run", "-w", "apart", "--send", "input", "--", "true")
     assert f"outputs of jobs {first}-{first + 1}, " in refusal()
-    assert bea.json("join", token, "--discard-outputs")["site"] == "b"
+    with Terminal(bea, "join", token, "--discard-outputs") as terminal:
+        terminal.expect(r"(?s)'gpool logs'.*no longer find them.*\[y/N\]")
+        terminal.type("\n")
+        assert terminal.status() == 1 and len(grid.operator.json("sites")) == 1
+    with Terminal(bea, "join", token, "--discard-outputs") as terminal:
+        terminal.type("y\n")
+        terminal.expect("is now site b")
 
 
 def test_a_site_cannot_leave_while_a_borrower_runs_there(grid, lab, any_site):
