@@ -72,19 +72,18 @@ static bool check_and_pin(const struct client *client, const char *path, const c
 {
     struct fingerprint seen = site_fingerprint(site->key.data);
     struct pin pin = find_pin(text, site->name);
-    struct error unsaved;
-
-    if (strncasecmp(text + pin.fingerprint, seen.text, strlen(seen.text)) == 0)
-        return true;
-
     struct fingerprint vouched = vouched_fingerprint(client, site->name, offered);
     bool is_vouched = strcmp(vouched.text, seen.text) == 0;
+    struct error unsaved;
 
+    /* The operator's word comes first, since the file may hold what a broker made up earlier. */
     if (!is_vouched && *vouched.text)
         return FAIL(error,
                     "the fingerprint of site %s has changed to %s, and your site trusts %s; if "
                     "its operator confirms the new one, yours must run 'gpool admin trust %s'",
                     site->name, seen.text, vouched.text, site->name);
+    if (strncasecmp(text + pin.fingerprint, seen.text, strlen(seen.text)) == 0)
+        return true;
     if (!is_vouched && pin.end > pin.start)
         return FAIL(error,
                     "the fingerprint of site %s has changed to %s; if its operator confirms "

@@ -120,6 +120,20 @@ def test_another_sites_key_is_pinned_or_vouched_for(grid):
     assert sealed_to(me, me.submit("--site", "b", *HELD))["b"] == newest_key(impostor)
 
 
+def test_the_operators_word_overrides_what_the_broker_showed_first(grid):
+    me = grid.start_broker()
+    ann, bea = grid.add_user("ann"), grid.add_site("b", "bea")
+    ann.submit("--site", "b", *HELD)
+    shown_first = records(grid.broker, b"sites", pb.SiteRecord)[b"b\0"]
+    statement = newest_statement(bea)
+    genuine = User(grid, "bea", "new")
+    genuine.run("join", "--name", "bea", me.invite("site", "b", "--replace"))
+    me.run("admin", "trust", "b")
+    tamper(grid, (b"sites", b"b\0", shown_first),
+           (b"sealing_keys", b"b\0", pb.SealingKeyRecord(newest=statement, revision=1)))
+    assert "and your site trusts" in ann.refused("submit", "--site", "b", *HELD)
+
+
 def test_a_worker_grants_a_local_login_only_the_keys_of_its_own_earlier_logins(grid, me):
     invited = grid.add_user("ann")
     invited.run("queue")
