@@ -1,6 +1,7 @@
 #include "tools/gpool/up_plan.h"
 
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "base/os/address.h"
@@ -169,6 +170,16 @@ static bool plan_for_home(struct context *context, const char **given, struct up
     return is_planned;
 }
 
+/* An upgrade unlinks the old program, and a daemon goes on running that until it is restarted. */
+static bool runs_replaced_program(const struct up_settings *settings, const char *role)
+{
+    pid_t pid = daemon_running(settings, role);
+    struct stat program;
+
+    return pid && stat(path_format("/proc/%d/exe", (int)pid).text, &program) == 0 &&
+           program.st_nlink == 0;
+}
+
 bool up_plan_make(struct context *context, const char **given, struct up_plan *plan)
 {
     const char **wanted = plan->wanted.values;
@@ -192,6 +203,8 @@ bool up_plan_make(struct context *context, const char **given, struct up_plan *p
      * --config restarts the broker even with the same path, because the file may have been edited.
      */
     plan->restart_broker |= given[SETTING_CONFIG] != NULL;
+    plan->restart_broker |= runs_replaced_program(&plan->before, "broker");
+    plan->restart_worker |= runs_replaced_program(&plan->before, "worker");
     if (!wanted[SETTING_LISTEN] && !wanted[SETTING_BROKER_STATE])
         wanted[SETTING_LISTEN] = "127.0.0.1:0";
     if (!wanted[SETTING_SITE])

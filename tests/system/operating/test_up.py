@@ -38,6 +38,26 @@ def test_up_again_restarts_only_what_has_died(grid, me):
     assert is_alive(job_pid) and me.json("status")["broker"]["address"] == address
 
 
+def test_up_restarts_the_daemons_whose_programs_an_upgrade_has_replaced(grid):
+    me, programs = User(grid, "me"), grid.folder / "programs"
+    programs.mkdir()
+    me.program = programs / "gpool"
+
+    def install(*paths):
+        for path in paths:
+            (programs / path.name).unlink(missing_ok=True)
+            shutil.copy(path, programs)
+
+    install(*filter(os.path.isfile, BUILD.glob("gpool*")))
+    me.run("up")
+    for name, restarted in ("gpool-broker", [True, False]), ("gpool-worker", [False, True]):
+        before = pids(me)
+        install(BUILD / name)
+        me.run("up")
+        assert [old != new for old, new in zip(before, pids(me))] == restarted
+    me.run("down")
+
+
 def test_new_options_and_down_keep_the_jobs(grid, me):
     first = me.submit_gated("-G", 2, "--array", "1-3")
     grid.pid_of(first)
