@@ -17,6 +17,7 @@
 #include "broker/service/events.h"
 #include "broker/service/hooks.h"
 #include "broker/service/job_credentials.h"
+#include "proto/auth/keyring.h"
 #include "proto/net/connection.h"
 
 /*
@@ -37,20 +38,29 @@ enum {
 };
 #define MOST_READING_US (20 * MILLISECOND_US)
 
+static size_t most_bytes_from(const struct session *session)
+{
+    const Claim *claim = session->principal->claim;
+
+    if (!claim->invitation && !principal_is_job_connection(session->principal))
+        return SIZE_MAX;
+    if (session->deny_reason)
+        return INVITEE_MOST_BYTES;
+    if (claim->role == ROLE__ROLE_SITE)
+        return SITE_INVITEE_MOST_BYTES;
+    if (!claim->replaces)
+        return INVITEE_MOST_BYTES;
+    /* An operator's new key comes with a grant for each worker, and a user's with their own. */
+    return claim->role == ROLE__ROLE_OPERATOR ? SIZE_MAX : INVITEE_MOST_BYTES + GRANT_MOST_BYTES;
+}
+
 static const Batch *open_envelope(struct arena *arena, struct session *session, blob frame,
                                   struct error *error)
 {
     const Claim *claim = session->principal->claim;
-    size_t most_bytes = claim->role == ROLE__ROLE_SITE && !session->deny_reason
-                            ? SITE_INVITEE_MOST_BYTES
-                            : INVITEE_MOST_BYTES;
-    /* Whoever replaces an operator's key brings a grant for each of the site's workers. */
-    bool brings_grants =
-        claim->role == ROLE__ROLE_OPERATOR && claim->replaces && !session->deny_reason;
+    size_t most_bytes = most_bytes_from(session);
 
-    if (((claim->invitation && !brings_grants) ||
-         principal_is_job_connection(session->principal)) &&
-        frame.len > most_bytes) {
+    if (frame.len > most_bytes) {
         error_set(error, "it is larger than the limit of %zu KiB", most_bytes / 1024);
         return NULL;
     }

@@ -33,17 +33,9 @@ KeyReport *keys_report(const struct worker *worker, struct arena *arena, const S
     const Keyring *held = worker->member.keyring;
     const SealingKey *key = sealing_key_read(arena, offered_key(sent));
     KeyReport *report = member_key_report(&worker->member, arena, key->key);
-    const Keyring *carried = keyring_of_version(arena, key, held);
 
-    if (!carried)
-        return report;
-
-    const SiteSecret *secret = keyring_site_secret(held, key->key);
-    const Keyring *known =
-        keyring_merge(arena, carried, recovered_unseal(arena, secret, sent->recovered));
-
-    if (known->n_site_secrets < held->n_site_secrets)
-        report->recovered = recovered_seal(arena, secret, held);
+    if (sent && version_lacks_secrets(arena, key, sent->recovered, held))
+        report->recovered = recovered_seal(arena, keyring_site_secret(held, key->key), held);
     return report;
 }
 

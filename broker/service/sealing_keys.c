@@ -5,15 +5,12 @@
 
 #include "base/log.h"
 #include "broker/db/members.h"
-#include "proto/auth/sealing_key.h"
+#include "proto/auth/keyring.h"
 
 #define MOST_VERSION_LEAD_US (HOUR_US * 24 * 3650)
 #define LACKS_KEY                                                                                  \
     "it lacks its site's sealing key; an operator of the site must run 'gpool admin seal'"
 #define IS_TOO_OLD "its gpool-worker is too old for sealed jobs; upgrade it"
-enum {
-    GRANT_MOST_BYTES = 1024 * 1024
-};
 
 SealingKeyRecord *sealing_key_load(struct store *store, struct arena *arena, const char *site)
 {

@@ -208,6 +208,15 @@ Keyring *recovered_unseal(struct arena *arena, const SiteSecret *secret, blob se
     return older;
 }
 
+bool version_lacks_secrets(struct arena *arena, const SealingKey *key, blob recovered,
+                           const Keyring *held)
+{
+    const Keyring *carried = keyring_of_version(arena, key, held);
+    const Keyring *added = recovered_unseal(arena, keyring_site_secret(held, key->key), recovered);
+
+    return carried && keyring_merge(arena, carried, added)->n_site_secrets < held->n_site_secrets;
+}
+
 KeyGrant *grant_make(struct arena *arena, blob holder, blob sealing_key, const Keyring *content)
 {
     ARENA_NEW(arena, KeyGrant, grant, KEY_GRANT__INIT);
@@ -296,16 +305,20 @@ Keyring *keyring_of_earlier_keys(struct arena *arena, const Keyring *site,
 
     if (!site)
         return pairs;
-    pairs->pair_keys = ARENA_ARRAY(arena, PairKey *, count * site->n_site_secrets);
-    for (size_t i = 0; i < count; i++) {
-        const Claim *was = proven_key(arena, site, user, earlier[i]);
 
-        for (size_t j = 0; was && j < site->n_site_secrets; j++) {
-            PairKey *pair = pair_key_of_site(arena, site->site_secrets[j], was);
+    const Claim **proven = ARENA_ARRAY(arena, const Claim *, count);
+
+    for (size_t i = 0; i < count; i++)
+        proven[i] = proven_key(arena, site, user, earlier[i]);
+    pairs->pair_keys = ARENA_ARRAY(arena, PairKey *, GRANT_MOST_PAIR_KEYS);
+    /* If not all of them fit, those of the oldest versions are left out. */
+    for (size_t j = site->n_site_secrets; j-- > 0;)
+        for (size_t i = 0; i < count && pairs->n_pair_keys < GRANT_MOST_PAIR_KEYS; i++) {
+            PairKey *pair =
+                proven[i] ? pair_key_of_site(arena, site->site_secrets[j], proven[i]) : NULL;
 
             if (pair)
                 pairs->pair_keys[pairs->n_pair_keys++] = pair;
         }
-    }
     return pairs;
 }

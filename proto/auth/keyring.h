@@ -10,6 +10,11 @@
 #include "proto/auth/sealing.h"
 #include "proto/auth/sealing_key.h"
 
+enum {
+    GRANT_MOST_BYTES = 1024 * 1024,
+    GRANT_MOST_PAIR_KEYS = 7000 /* so many fit in those bytes */
+};
+
 /* `*keyring` is NULL if the folder has none. */
 bool keyring_load(struct arena *arena, const char *folder, const Keyring **keyring,
                   struct error *error);
@@ -35,6 +40,9 @@ Keyring *keyring_of_version(struct arena *arena, const SealingKey *key, const Ke
 blob recovered_seal(struct arena *arena, const SiteSecret *secret, const Keyring *held);
 /* Returns only versions that are older than `secret`, or NULL. */
 Keyring *recovered_unseal(struct arena *arena, const SiteSecret *secret, blob sealed);
+/* Returns whether `held` has this version's secret, and one that it and `recovered` both lack. */
+bool version_lacks_secrets(struct arena *arena, const SealingKey *key, blob recovered,
+                           const Keyring *held);
 
 /* `holder` is a transport key. These return NULL if it is invalid, or there is nothing to grant. */
 KeyGrant *grant_make(struct arena *arena, blob holder, blob sealing_key, const Keyring *content);

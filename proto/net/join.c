@@ -180,8 +180,10 @@ static const Message *send_join(struct member *member, const char *folder,
         keyring_remove(folder);
     /* If this key had joined already, the broker keeps the change that came with it then. */
     if (!reply->done->count)
-        change.message = NULL;
-    return key_change_keep(member, folder, &change, error) ? reply : NULL;
+        change = (struct key_change){0};
+    key_change_keep(member, folder, &change);
+    key_change_log_members(&change);
+    return reply;
 }
 
 static bool register_with_broker(struct member *member, const char *folder,

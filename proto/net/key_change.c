@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "proto/auth/keyring.h"
 
 enum {
     /* After this many refusals a change no longer waits for members to stop joining. */
     PATIENT_TRIES = 3,
-    MOST_HOLDERS = 1000000
+    MOST_HOLDERS = 1000000,
+    NAMES_PER_LINE_BYTES = 1000
 };
 
 struct holder {
@@ -29,7 +31,13 @@ struct survey {
     const SealingKey *current; /* the broker's newest version; NULL if none, or not genuine */
     SealingKey before;         /* the highest version, with the lists of all known versions */
     SealingKey after;
+    struct buffer granted, admitted, refused; /* as in struct key_change */
 };
+
+static bool is_self(const struct survey *survey, const Claim *claim)
+{
+    return blob_equal(claim->key, survey->member->identity.holder->key);
+}
 
 static void add_holder(struct survey *survey, const Certificate *certificate, bool is_active,
                        bool has_key)
@@ -74,7 +82,7 @@ static bool read_holders(struct survey *survey, struct connection *connection, s
         query.from_holder = page->next_holder;
     } while (query.from_holder.len);
     VEC_EACH (holder, survey->holders)
-        lists_self |= blob_equal(holder->identity.holder->key, self->identity.holder->key);
+        lists_self |= is_self(survey, holder->identity.holder);
     if (!lists_self)
         add_holder(survey, self->membership->certificate, true, false);
     return true;
@@ -122,8 +130,7 @@ static bool has_leaving_name(const struct survey *survey, const Claim *claim)
     const struct key_plan *plan = survey->plan;
 
     return plan->leaving_name && !claim->invitation && claim->role == plan->leaving_role &&
-           strcmp(claim->name, plan->leaving_name) == 0 &&
-           !blob_equal(claim->key, survey->member->identity.holder->key);
+           strcmp(claim->name, plan->leaving_name) == 0 && !is_self(survey, claim);
 }
 
 /* Sets what `after` excludes. Returns whether someone leaves who may hold the present key. */
@@ -155,21 +162,12 @@ static bool exclude_leavers(struct survey *survey, struct key_change *change)
     return any_leaves;
 }
 
-static void add_name(struct arena *arena, const char **list, const Claim *claim)
+static void add_name(struct buffer *list, const Claim *claim)
 {
-    enum {
-        LIST_MOST_BYTES = 600
-    };
-    size_t len = strlen(*list);
-
-    if (len < LIST_MOST_BYTES)
-        *list = arena_printf(arena, "%s%s%s %s", *list, len ? ", " : "", role_name(claim->role),
-                             claim->name);
-    if (len < LIST_MOST_BYTES && strlen(*list) >= LIST_MOST_BYTES)
-        *list = arena_printf(arena, "%s and any further ones", *list);
+    buffer_printf(list, "%s%s %s", list->len ? ", " : "", role_name(claim->role), claim->name);
 }
 
-static void admit_those_who_stay(struct survey *survey, struct key_change *change)
+static void admit_those_who_stay(struct survey *survey)
 {
     struct buffer admitted = {0};
 
@@ -184,7 +182,8 @@ static void admit_those_who_stay(struct survey *survey, struct key_change *chang
         buffer_add(&admitted, claim_id(claim).bytes, HASH_BYTES);
         if (claim->role == ROLE__ROLE_OPERATOR)
             buffer_add(&admitted, claim->key.data, KEY_BYTES);
-        add_name(survey->arena, &change->admitted, claim);
+        if (!is_self(survey, claim))
+            add_name(&survey->admitted, claim);
     }
     survey->after.admitted =
         key_set_union(survey->arena, survey->before.admitted, blob_of(admitted.data, admitted.len));
@@ -250,7 +249,7 @@ static bool add_grants(struct survey *survey, struct connection *connection,
             continue;
         if (!sealing_key_admits(survey->arena, &survey->after, holder->certificate)) {
             if (!claim->invitation)
-                add_name(survey->arena, &change->refused, claim);
+                add_name(&survey->refused, claim);
             continue;
         }
         if (claim->role != ROLE__ROLE_USER)
@@ -260,8 +259,8 @@ static bool add_grants(struct survey *survey, struct connection *connection,
             return false;
         if (grant)
             message->grants[message->n_grants++] = grant;
-        if (grant && !claim->invitation && !holder->has_key)
-            add_name(survey->arena, &change->granted, claim);
+        if (grant && !claim->invitation && !holder->has_key && !is_self(survey, claim))
+            add_name(&survey->granted, claim);
     }
     return true;
 }
@@ -276,9 +275,7 @@ static bool current_is_complete(const struct survey *survey)
         !sealing_key_covers(current, &survey->before))
         return false;
 
-    const Keyring *carried = keyring_of_version(survey->arena, current, held);
-
-    return !carried || carried->n_site_secrets >= held->n_site_secrets;
+    return !version_lacks_secrets(survey->arena, current, survey->sent->recovered, held);
 }
 
 static bool work_out(struct survey *survey, struct connection *connection,
@@ -303,7 +300,7 @@ static bool work_out(struct survey *survey, struct connection *connection,
         return true;
     change->message = message;
     if (exclude_leavers(survey, change) || plan->is_new || !current_is_complete(survey)) {
-        admit_those_who_stay(survey, change);
+        admit_those_who_stay(survey);
         if (!sealing_key_admits(survey->arena, &survey->after, self->membership->certificate))
             return FAIL(error, "you joined through a key that was revoked, so you cannot change "
                                "the site's sealing key; ask another operator");
@@ -319,6 +316,14 @@ static bool work_out(struct survey *survey, struct connection *connection,
     return true;
 }
 
+static const char *take_names(struct arena *arena, struct buffer *list)
+{
+    const char *names = list->len ? arena_strdup(arena, buffer_text(list)) : NULL;
+
+    buffer_free(list);
+    return names;
+}
+
 bool key_change_make(struct member *member, const char *folder, struct connection *connection,
                      struct arena *arena, const struct key_plan *plan, struct key_change *change,
                      struct error *error)
@@ -326,13 +331,16 @@ bool key_change_make(struct member *member, const char *folder, struct connectio
     struct survey survey = {member, arena, plan};
     bool made = read_holders(&survey, connection, error);
 
-    *change = (struct key_change){.granted = "", .admitted = "", .refused = ""};
+    *change = (struct key_change){0};
     if (made) {
         member_take_keys(member, folder, survey.sent, connection->keys, &(struct error){""});
         survey.revoked = site_revoked_keys(member, arena, folder, member->identity.site->key,
                                            survey.sent->own->site_policy);
         made = work_out(&survey, connection, change, error);
     }
+    change->granted = take_names(arena, &survey.granted);
+    change->admitted = take_names(arena, &survey.admitted);
+    change->refused = take_names(arena, &survey.refused);
     VEC_FREE(survey.holders);
     return made;
 }
@@ -361,12 +369,37 @@ void key_change_found(const struct member *member, struct arena *arena, int64_t 
         grant_secret(arena, key_blob(member->keys.transport_public), secret);
 }
 
-bool key_change_keep(struct member *member, const char *folder, const struct key_change *change,
-                     struct error *error)
+void key_change_keep(struct member *member, const char *folder, const struct key_change *change)
 {
+    struct error error;
+
     if (key_change_is_new(change)) {
         member->sealing_key = codec_clone(&member->arena, change->message->sealing_key);
         member->keyring = codec_clone(&member->arena, change->keyring);
     }
-    return member_save_keys(member, folder, error);
+    /* The change has been made, and the member can get the key again from its grant. */
+    if (!member_save_keys(member, folder, &error) && key_change_is_new(change))
+        log_line("warning: only the broker has your copy of the new sealing key: %s", error.text);
+}
+
+/* No name may be cut off, or a broker could hide a member of its own at the end of a long list. */
+static void log_names(const char *heading, const char *names)
+{
+    while (names) {
+        const char *comma = strchr(names + strnlen(names, NAMES_PER_LINE_BYTES), ',');
+
+        log_line("%s %.*s", heading, (int)(comma ? (size_t)(comma - names) : strlen(names)), names);
+        names = comma ? comma + strlen(", ") : NULL;
+    }
+}
+
+void key_change_log_members(const struct key_change *change)
+{
+    log_names("gave the key to", change->granted);
+    log_names("these had joined through a key or token that is now shut out, and get the new key; "
+              "revoke any that you do not know:",
+              change->admitted);
+    log_names("warning: these have joined through a revoked key or token, and cannot get the key; "
+              "revoke them, and invite again those that you know:",
+              change->refused);
 }

@@ -32,7 +32,7 @@ struct key_change {
     bool had_key;           /* the site has a key already */
     bool lacks_key;         /* the operator does not have that key's secret */
     bool found_leaver;      /* the broker showed a certificate with `leaving_name` */
-    /* These list members, as in "worker gpu1, operator kim". */
+    /* These list members, as in "worker gpu1, operator kim", or are NULL. */
     const char *granted;  /* those who lacked the key, and get it */
     const char *admitted; /* those who joined through a leaving key, and stay */
     const char *refused;  /* those who cannot get the key, since they joined through such a key */
@@ -53,8 +53,9 @@ void key_change_found(const struct member *member, struct arena *arena, int64_t 
 /* Returns a change with only this grant, or NULL if the grant is NULL. */
 KeyChange *key_change_of_grant(struct arena *arena, KeyGrant *grant);
 /* Call it once the broker has taken the change. It keeps the new version, if there is one. */
-bool key_change_keep(struct member *member, const char *folder, const struct key_change *change,
-                     struct error *error);
+void key_change_keep(struct member *member, const char *folder, const struct key_change *change);
+/* Tells the operator which other members the change concerns. */
+void key_change_log_members(const struct key_change *change);
 
 /*
  * Makes the grant for an invitation that replaces a user's key. `*grant` is NULL if the user's

@@ -53,7 +53,6 @@ static void ask_for_holders(struct person *admin);
 static void take_key_change(struct person *admin, const struct answer *answer)
 {
     const KeyChange *change = admin->key_change.message;
-    struct error error;
 
     if (answer->message->body_case == MESSAGE__BODY_REFUSAL &&
         answer->message->refusal->keys_have_changed) {
@@ -62,9 +61,7 @@ static void take_key_change(struct person *admin, const struct answer *answer)
         return;
     }
     expect_done(admin, answer);
-    if (!key_change_keep(&admin->member, disk_folder(&admin->actor).text, &admin->key_change,
-                         &error))
-        violation("%s", error.text);
+    key_change_keep(&admin->member, disk_folder(&admin->actor).text, &admin->key_change);
     if (change && change->sealing_key)
         count_event("new sealing keys");
     if (admin->key_plan.leaving_name)

@@ -28,8 +28,10 @@ bool client_change_keys(struct client *client, struct arena *arena, struct key_p
         if (!client_plan_keys(client, arena, &plan, change, error))
             return false;
         request->key_change = change->message;
-        if (!change->message || client_ask(client, arena, request, MESSAGE__BODY_DONE, error))
-            return key_change_keep(&client->member, member_user_folder().text, change, error);
+        if (!change->message || client_ask(client, arena, request, MESSAGE__BODY_DONE, error)) {
+            key_change_keep(&client->member, member_user_folder().text, change);
+            return true;
+        }
     } while (client_should_retry_keys(client, &plan));
     return false;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "tools/client/loan_zone.h"
 
@@ -35,7 +36,8 @@ const SiteInfo *site_named(const SiteList *sites, const char *name)
 
 /*
  * Stores the policy in GPOOL_HOME if it is newer than the copy there. With that copy, a broker
- * cannot get an operator to sign an outdated policy again by showing it as the latest.
+ * cannot get an operator to sign an outdated policy again by showing it as the latest. A full disk
+ * must not keep an operator from revoking a key, so a copy that cannot be saved is no failure.
  */
 static bool keep_site_policy(const struct client *client, const SignedSitePolicy *signed_copy,
                              struct kept_site_policy *kept, struct error *error)
@@ -43,8 +45,13 @@ static bool keep_site_policy(const struct client *client, const SignedSitePolicy
     struct path folder = member_user_folder();
     bool changed;
 
-    return kept_site_policy_load(kept, &client->member, folder.text, error) &&
-           kept_site_policy_offer(kept, &client->member, folder.text, signed_copy, &changed, error);
+    if (!kept_site_policy_load(kept, &client->member, folder.text, error))
+        return false;
+    if (kept_site_policy_offer(kept, &client->member, folder.text, signed_copy, &changed, error))
+        return true;
+    if (changed)
+        log_line("warning: you keep no copy of the site's newest policy: %s", error->text);
+    return changed;
 }
 
 SitePolicy *site_policy_draft(struct client *client, struct arena *arena, const SiteList *sites,

@@ -29,11 +29,11 @@ static bool holders_are_in_order(struct doctor *doctor, struct member *member,
                       "or it does not cover all earlier ones",
                       member->identity.site->name);
         advise_seal(doctor, member, true);
-    } else if (*change.granted) {
+    } else if (change.granted) {
         doctor_report(doctor, FINDING_PROBLEM, "these lack the site's sealing key: %s",
                       change.granted);
         advise_seal(doctor, member, true);
-    } else if (*change.refused) {
+    } else if (change.refused) {
         doctor_report(doctor, FINDING_PROBLEM,
                       "these have joined through a revoked key or token, and cannot get the "
                       "site's sealing key: %s",
@@ -57,7 +57,8 @@ static void examine(struct doctor *doctor, struct member *member, struct connect
             : keys_ask(connection, &doctor->arena, &(KeyQuery)KEY_QUERY__INIT, &error);
 
     if (!sent) {
-        doctor_report(doctor, FINDING_SKIPPED, "%s", error.text);
+        doctor_report(doctor, FINDING_PROBLEM, "no job can be submitted: %s", error.text);
+        doctor_advise(doctor, "upgrade the broker, and restart it");
         return;
     }
     if (!member_take_keys(member, NULL, sent, &member->keys, &error)) {

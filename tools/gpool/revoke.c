@@ -8,9 +8,9 @@
 #include "base/parse/flags.h"
 #include "proto/auth/token.h"
 #include "proto/model/names.h"
+#include "tools/client/key_changes.h"
 #include "tools/client/sites.h"
 #include "tools/gpool/commands.h"
-#include "tools/gpool/seal.h"
 #include "tools/gpool/sites.h"
 
 static const char *kind_of(const Claim *claim)
@@ -71,9 +71,10 @@ static bool revoke_keys(struct context *context, Claim *const *claims, size_t co
             return false;
         for (size_t i = 0; i < count; i++)
             site_policy_revoke(draft, arena, claims[i]);
-        if (site_policy_publish(client, arena, draft, change->message, &context->error))
-            return key_change_keep(&client->member, member_user_folder().text, change,
-                                   &context->error);
+        if (site_policy_publish(client, arena, draft, change->message, &context->error)) {
+            key_change_keep(&client->member, member_user_folder().text, change);
+            return true;
+        }
     } while (client_should_retry_keys(client, &plan));
     return false;
 }
@@ -174,7 +175,7 @@ static int revoke_token(struct context *context, const char *argument, bool as_j
             json_pack("{sssb}", "revoked", "token", "new_sealing_key", key_change_is_new(&change)));
     else
         log_line("the token is revoked%s", key_remark(&change));
-    seal_print_remarks(&change);
+    key_change_log_members(&change);
     return EXIT_SUCCESS;
 }
 
@@ -197,7 +198,7 @@ int command_revoke(struct context *context, int argc, char **argv)
                         : strcmp(words.words[0], "node") == 0 ? "worker"
                                                               : words.words[0];
     Name name = {PROTOBUF_C_MESSAGE_INIT(&name__descriptor), words.words[words.count - 1]};
-    struct key_change change = {.refused = ""};
+    struct key_change change = {0};
     const SiteList *sites;
 
     if (typed && strcmp(typed, "token") == 0)
@@ -222,6 +223,6 @@ int command_revoke(struct context *context, int argc, char **argv)
                              "new_sealing_key", key_change_is_new(&change)));
     else
         log_line("%s %s is revoked%s", kind, name.name, key_remark(&change));
-    seal_print_remarks(&change);
+    key_change_log_members(&change);
     return EXIT_SUCCESS;
 }

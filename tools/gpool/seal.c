@@ -2,20 +2,9 @@
 #include "tools/gpool/seal.h"
 
 #include "base/log.h"
+#include "tools/client/key_changes.h"
 #include "tools/gpool/commands.h"
 #include "tools/print/json_out.h"
-
-void seal_print_remarks(const struct key_change *change)
-{
-    if (key_change_is_new(change) && *change->admitted)
-        log_line("these had joined through a key or token that is now shut out, and get the new "
-                 "key; revoke any that you do not know: %s",
-                 change->admitted);
-    if (*change->refused)
-        log_line("warning: these have joined through a revoked key or token, and cannot get the "
-                 "key; revoke them, and invite again those that you know: %s",
-                 change->refused);
-}
 
 bool seal_if_needed(struct context *context)
 {
@@ -29,7 +18,7 @@ bool seal_if_needed(struct context *context)
         return false;
     if (key_change_is_new(&change))
         log_line("site %s has a new sealing key", client->member.identity.site->name);
-    seal_print_remarks(&change);
+    key_change_log_members(&change);
     return true;
 }
 
@@ -37,7 +26,7 @@ static void print_result(const char *site, const char *key, const struct key_cha
 {
     if (!key_change_is_new(change))
         log_line("site %s keeps its sealing key %s%s", site, key,
-                 *change->granted || *change->refused
+                 change->granted || change->refused
                      ? ""
                      : ", which all of its operators and workers have");
     else if (change->had_key)
@@ -46,8 +35,6 @@ static void print_result(const char *site, const char *key, const struct key_cha
     else
         log_line("site %s now has the sealing key %s, and its jobs are sealed from now on", site,
                  key);
-    if (*change->granted)
-        log_line("gave the key to %s", change->granted);
 }
 
 int command_seal(struct context *context, int argc, char **argv)
@@ -97,6 +84,6 @@ int command_seal(struct context *context, int argc, char **argv)
                              (json_int_t)(change.message ? change.message->n_grants : 0)));
     else
         print_result(site, key.text, &change);
-    seal_print_remarks(&change);
+    key_change_log_members(&change);
     return EXIT_SUCCESS;
 }

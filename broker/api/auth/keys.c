@@ -6,12 +6,12 @@
 #include "broker/db/members.h"
 #include "broker/service/ledger.h"
 #include "broker/service/sealing_keys.h"
+#include "proto/auth/keyring.h"
 #include "proto/auth/site_policy.h"
 
 enum {
     PRINCIPALS_PER_PAGE = 1000,
-    MOST_NAMED_SITES = 1024,
-    PAIR_KEYS_MOST_BYTES = 1024 * 1024
+    MOST_NAMED_SITES = 1024
 };
 
 static bool may_hold_key(const Principal *principal)
@@ -234,7 +234,7 @@ void handle_grant_pair_keys(const struct request *request)
         strcmp(user->site, request->session->principal->site) != 0)
         return;
     if (answer->grant && answer->grant->sealing_key.len == KEY_BYTES &&
-        key_grant__get_packed_size(answer->grant) <= PAIR_KEYS_MOST_BYTES)
+        key_grant__get_packed_size(answer->grant) <= GRANT_MOST_BYTES)
         user->key_grant = answer->grant;
     user->awaits_pair_keys = false;
     member_save(store, user);

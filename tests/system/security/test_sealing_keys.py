@@ -1,10 +1,14 @@
 """A site's sealing key reaches its operators and workers, and changes when one of them leaves."""
 
+import re
 import shlex
 import shutil
 
+from nacl.public import PrivateKey
+
 from doctor import examine, only
 from grid import BUILD, User, until
+from moving import await_node, second_grid
 from peer import Keys, pb
 from records import records, rewrite
 from sealing_keys import granted_to, newest_key, sealed_to, secrets_in
@@ -80,7 +84,8 @@ def test_only_those_who_carry_the_key_change_it(grid):
 def test_an_operators_new_key_changes_the_sites_and_keeps_those_whom_they_invited(grid, me):
     old, job = newest_key(me), me.submit(*ECHO)
     again = User(grid, me.name, "again")
-    again.run("join", me.invite("user", me.name, "--operator", "--replace"))
+    said = again.run("join", me.invite("user", me.name, "--operator", "--replace")).stderr
+    assert "revoke any that you do not know: worker gpu1\n" in said
     new = newest_key(again)
     assert secrets_in(again.home) == [old, new]
     assert granted_to(grid.broker, Keys.load(me.home)) == [old]
@@ -185,3 +190,62 @@ def test_workers_hand_the_old_versions_to_a_site_that_has_lost_its_key(grid, me)
     assert secrets_in(grid.add_worker("late").state) == [old, newest_key(me)]
     ann.run("release", job)
     assert runs(ann, job) and runs(me, job)
+    only(examine(me), "sealing", "ok")
+
+
+def test_the_key_and_its_exclusions_move_with_the_site(grid):
+    grid.start_broker()
+    with second_grid(grid) as lab:
+        bea = lab.start_broker()
+        stays, stolen, kim = lab.add_worker("stays"), lab.add_worker("stolen"), lab.add_user("kim")
+        unused = bea.invite("worker")
+        bea.run("admin", "revoke", "stolen")
+        versions = secrets_in(bea.home)
+        bea.run("join", grid.operator.invite("site", "b"))
+        await_node(bea, "stays")
+        assert secrets_in(lab.add_worker("late", token=unused).state) == versions
+        assert not bea.json_of("admin", "seal")["new"]
+        bea.run("admin", "revoke", "late")
+        job = kim.submit(*ECHO)
+        assert sealed_to(kim, job) == {"b": newest_key(bea)} and runs(kim, job)
+        assert secrets_in(stays.state) == [*versions, newest_key(bea)]
+        assert newest_key(bea) not in granted_to(grid.broker, Keys.load(stolen.state))
+
+
+def test_every_member_that_stays_is_named_however_many_they_are(grid):
+    me = grid.start_broker()
+    names = [f"{number:02}".rjust(60, "n") for number in range(36)]
+    token = me.invite("worker", "--uses", len(names))
+    for name in names:
+        me.run("--state", grid.folder / name, "--name", name, "--join", token, "--join-only",
+               program=BUILD / "gpool-worker")
+    said = me.run("admin", "revoke", "token", token).stderr
+    assert sorted(re.findall(r"worker (\w+)", said)) == names
+
+
+def test_an_operator_who_cannot_save_anything_still_revokes(grid, me):
+    second = grid.add_user("second", "--operator")
+    old = newest_key(me)
+    # With this limit, every write to a file fails as on a full disk.
+    me.place = ["sh", "-c", 'trap "" XFSZ; ulimit -f 0; exec "$@"', "sh"]
+    said = me.run("admin", "revoke", "second").stderr
+    assert "warning: only the broker has your copy" in said and "second is revoked" in said
+    assert secrets_in(me.home) == [old] and "revoked" in second.refused("queue")
+    me.run("admin", "revoke", "token", me.invite("worker"))
+    me.run("admin", "seal")
+    me.place = None
+    assert runs(me, me.submit(*ECHO)) and len(secrets_in(me.home)) == 3
+
+
+def test_a_users_key_is_replaced_after_a_long_history_of_versions(grid, me):
+    ann = grid.add_user("ann")
+    keyring = pb.Keyring.FromString((me.home / "keyring").read_bytes())
+    for version in range(1, 600):
+        secret = PrivateKey.generate()
+        keyring.site_secrets.insert(version - 1, pb.SiteSecret(
+            version=version, sealing_key=bytes(secret.public_key), secret=bytes(secret)))
+    (me.home / "keyring").write_bytes(keyring.SerializeToString())
+    me.run("admin", "seal", "--new")
+    job, again = ann.submit(*ECHO), User(grid, "ann", "again")
+    again.run("join", me.invite("user", "ann", "--replace"))
+    assert runs(again, job)
