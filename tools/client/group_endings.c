@@ -30,6 +30,7 @@ struct group_check {
     VEC(struct signer *) signers;
     struct group_endings *out;
     struct error *error;
+    struct error bad_signer; /* why the last certificate that was refused is not valid */
 };
 
 struct page_check {
@@ -52,7 +53,7 @@ static const struct signer *find_signer(struct group_check *check, struct arena 
 
     ARENA_NEW(&check->arena, struct signer, signer, {blob_copy(&check->arena, packed)});
     const Recipient *site = signed_job_worker_site(check->first, &check->arena, certificate,
-                                                   &signer->identity, check->error);
+                                                   &signer->identity, &check->bad_signer);
 
     if (!site)
         return NULL;
@@ -177,6 +178,8 @@ static bool check_row(struct group_check *check, const struct page_check *at, si
         return FAIL(check->error, "the broker does not know job %" PRIu64, id);
     if (specs_differ(&job) && !take_own_spec(&job, at->arena, row, check->error))
         return false;
+    if (row->record->ending && !own->signer && *check->bad_signer.text)
+        return ending_reject(&job, check->bad_signer.text, check->error);
     if (row->record->ending &&
         !(list && list->is_genuine && spec_allows_site(job.spec, list->signer->site)))
         return ending_reject(&job, "no node of a site that the job allows has signed it",

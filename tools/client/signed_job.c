@@ -10,6 +10,8 @@
 #include "tools/client/known_sites.h"
 #include "tools/client/submitted.h"
 
+#define UNDER_EARLIER_SITE_KEY "it was signed under another key of your site than the present one"
+
 static bool check_user(const struct client *client, struct arena *arena, const Certificate *user,
                        struct signed_job *job, struct error *error)
 {
@@ -22,13 +24,19 @@ static bool check_user(const struct client *client, struct arena *arena, const C
     else if (!certificate_verify(arena, user, out, error))
         return false;
 
-    bool is_of_site = identity_is_person(out) && blob_equal(out->site->key, self->site->key);
+    bool has_site_key = blob_equal(out->site->key, self->site->key);
+    bool is_of_site =
+        identity_is_person(out) && (has_site_key || strcmp(out->site->name, self->site->name) == 0);
     /* A broker can make up a local login of any name, but not an invited user. */
     bool is_earlier_key = is_of_site && strcmp(out->holder->name, self->holder->name) == 0 &&
                           (self->is_local || !out->is_local);
 
     /* A user keeps their key when their site's key is replaced, but gets a new certificate. */
-    job->is_own = is_earlier_key || blob_equal(out->holder->key, self->holder->key);
+    bool is_same_key = blob_equal(out->holder->key, self->holder->key);
+
+    job->is_own = is_earlier_key || is_same_key;
+    if (!is_same_key && !has_site_key)
+        job->doubt = UNDER_EARLIER_SITE_KEY;
     return job->is_own || (is_of_site && self->holder->role == ROLE__ROLE_OPERATOR) ||
            FAIL(error, "someone else signed it");
 }
@@ -108,10 +116,14 @@ static bool check_job(const struct client *client, struct arena *arena, const As
         !check_content(client, arena, proof, job, error))
         return false;
     /* Anyone can make up a site, whose worker can then make a delegated key for any user. */
-    if (is_from_afar && !request_has_consent(arena, job->request, job->user.holder))
-        job->doubt = "nothing shows that its user allowed the site where a job submitted it";
-    return !job->request->n_recipients ||
-           unseal_job(client, arena, job, is_from_afar && !job->doubt, error);
+    bool has_home_key = is_from_afar && request_has_consent(arena, job->request, job->user.holder);
+
+    if (is_from_afar && !has_home_key)
+        job->doubt = job->request->n_recipients && strcmp(job->request->recipients[0]->site,
+                                                          client_site(client)->name) == 0
+                         ? UNDER_EARLIER_SITE_KEY
+                         : "nothing shows that its user allowed the site where a job submitted it";
+    return !job->request->n_recipients || unseal_job(client, arena, job, has_home_key, error);
 }
 
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,

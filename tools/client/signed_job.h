@@ -20,8 +20,8 @@ struct signed_job {
     const struct client *client;
     /*
      * Says why the broker may have made the job up, or is NULL. Without a signature, the job has
-     * only its `id` besides. An honest broker can have such jobs from gpool 0.1.0, so their results
-     * can be read, but are never taken as a success.
+     * only its `id` besides. An honest broker has such jobs from gpool 0.1.0, or after a site's
+     * key was replaced, so their results can be read, but are never taken as a success.
      */
     const char *doubt;
 };
@@ -29,7 +29,7 @@ struct signed_job {
 /*
  * Fails unless the client's user signed the job, with this key or an earlier one, or one of their
  * jobs did. For an operator, it may be the job of any user of the site. `proof` may be NULL.
- * The caller must also heed the job's `doubt`, which is never set for one that was submitted here.
+ * The caller must also heed the job's `doubt`.
  */
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error);

@@ -38,6 +38,26 @@ def test_its_jobs_at_another_site_are_read_by_an_operator_and_with_a_new_key(gri
         assert [(each.stdout, each.stderr) for each in results] == [("child\n", ""), ("next\n", "")]
 
 
+def test_jobs_stay_readable_when_their_sites_key_is_replaced(grid, lab):
+    me, bob = grid.operator, grid.add_user("bob", by=lab)
+    bob.output_of(NO_KEY + "echo parent; sbatch -Q -W --wrap 'echo child'")
+    borrowed = me.submit("--wait", "--site", "b", "-o", "/dev/null", "--", "true")
+    lab.run("join", "--name", "bea", me.invite("site", "b", "--replace"))
+    unproven = [lab.run("logs", 1, status=1)]
+    bob.run("join", lab.invite("user", "bob"))
+    unproven.append(bob.run("logs", 2, status=1))
+    assert [each.stdout for each in unproven] == ["parent\n", "child\n"]
+    assert all("another key of your site" in each.stderr for each in unproven)
+    assert lab.run("logs", 1).stdout == "parent\n"
+
+    grid.worker.stop()
+    grid.worker.args[3] = lab.invite("worker")
+    grid.worker.start()
+    assert "the fingerprint of site b has changed" in me.refused("wait", borrowed)
+    (me.home / "known-sites").unlink()
+    me.run("wait", borrowed)
+
+
 def test_a_job_submits_jobs_that_stay_at_its_site(grid, ann):
     output = ann.output_of(NO_KEY + """
         MADE=there sbatch -W --parsable -o inner --wrap 'echo $MADE $GPOOL_NODE
