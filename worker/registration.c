@@ -63,6 +63,9 @@ static void reconcile_acknowledged(void *context, const AttemptRecord *record)
 
     connection_send(&reconciler->worker->connection, MESSAGE_OF(RECONCILE, reconcile, report));
     arena_free(&arena);
+    /* Each report needs a signature, so many can take longer than the broker bears silence. */
+    if (connection_heartbeat_is_due(&reconciler->worker->connection))
+        connection_flush(&reconciler->worker->connection);
 }
 
 /* An ended attempt is sent at once, with its outcome. A live one goes in the registration. */

@@ -20,7 +20,10 @@ def records(daemon, table, kind=None):
 
 
 def checksummed(key, message):
-    value = message.SerializeToString()
+    return with_checksum(key, message.SerializeToString())
+
+
+def with_checksum(key, value):
     seed = crypto_shorthash_siphash24(key, bytes(16)) + bytes(8)
     return crypto_shorthash_siphash24(value, seed) + value
 
@@ -33,3 +36,14 @@ def rewrite(daemon, table, key, message):
                 transaction.delete(key)
                 return
             transaction.put(key, checksummed(key, message))
+
+
+def repeat(daemon, table, count):
+    """Copies a table's only record, whose key starts with an id, to the next `count` ids."""
+    (key, value), = records(daemon, table).items()
+    with open_store(daemon) as store:
+        store.set_mapsize(1 << 30)
+        with store.begin(db=store.open_db(table, create=False), write=True) as transaction:
+            for step in range(1, count + 1):
+                copy = (int.from_bytes(key[:8]) + step).to_bytes(8) + key[8:]
+                transaction.put(copy, with_checksum(copy, value[CHECKSUM_BYTES:]))

@@ -6,7 +6,7 @@ import signal
 
 from grid import until
 from peer import Client, pb
-from records import records
+from records import records, repeat
 
 NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
 
@@ -142,3 +142,18 @@ def test_a_stager_is_not_turned_away_before_its_node_has_reported(grid, me):
     grid.worker.start()
     await_nodes(me)
     assert "no use for the files" in refusal().text and not refusal().retry_ms
+
+
+def test_a_node_with_very_much_to_report_keeps_its_connection(grid):
+    me = grid.start_broker("heartbeat = 1s")
+    worker = grid.add_worker("gpu1")
+    back_up(grid)
+    job = me.submit("--wait", "--", "true")
+    until(lambda: records(worker, b"settled"), "the worker to store the acknowledged end")
+    worker.stop()
+    # Signing this many endings takes longer than the broker waits for a heartbeat.
+    for table in b"taken", b"settled":
+        repeat(worker, table, 150_000)
+    restore(grid)
+    worker.start()
+    assert me.show(job)["state"] == "COMPLETED" and "missed its heartbeats" not in grid.broker.log()
