@@ -225,8 +225,8 @@ def test_a_log_keeps_its_last_gibibyte(grid, me):
         pytest.skip("needs 20 GiB of free disk")
     job = me.submit("-o", "/dev/null", "--", "sh", "-c",
                     f"head -c {1200 * MIB} /dev/zero; {grid.gated[2]}")
-    log = grid.worker.state / f"logs/{job}-1.out"
-    until(lambda: log.exists() and log.stat().st_size == 1200 * MIB, "the output")
+    log = until(lambda: next(grid.worker.state.glob(f"logs/{job}-1-*.out"), None), "the log")
+    until(lambda: log.stat().st_size == 1200 * MIB, "the output")
     assert log.stat().st_blocks * 512 < 1160 * MIB
     reader = me.start("logs", job)
     assert f"{176 * MIB} bytes of the log are missing" in reader.stderr.readline()

@@ -92,6 +92,6 @@ def test_after_a_restore_a_node_charges_nobody_of_another_site_on_its_word(grid,
         for each, user in zip(ids, (ann, lab))])
     for each in ids:
         node.ask(outcome=pb.Outcome(id=each, end_reason="END_REASON_EXITED", ran_us=10 ** 9))
-    assert [me.ended(50)["state"], lab.ended(51)["state"]] == ["COMPLETED"] * 2
+    assert [job["state"] for job in me.json("queue", "--all")] == ["COMPLETED"] * 2
     assert [row["balance"] for row in ann.json("balance")] == ["0.000"]
     assert lab.json("balance")[0]["balance"].startswith("-")
