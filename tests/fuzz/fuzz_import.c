@@ -228,8 +228,7 @@ static void read_site(struct broker *broker, struct arena *arena)
     const Principal *olga = member_by_transport_key(broker->store, arena, keys->transport_public);
     struct route route = {.fd = 1};
     UsageQuery usage = USAGE_QUERY__INIT;
-    LedgerQuery balances = LEDGER_QUERY__INIT, entries = {balances.base, 1},
-                former = {balances.base, 0, "", 1};
+    LedgerQuery balances = LEDGER_QUERY__INIT, entries = balances, former = balances;
     const Message *requests[] = {
         EMPTY_MESSAGE(HELLO, hello),
         EMPTY_MESSAGE(LIST_NODES, list_nodes),
@@ -243,6 +242,7 @@ static void read_site(struct broker *broker, struct arena *arena)
         MESSAGE_OF(READ_LEDGER, read_ledger, &former),
     };
 
+    entries.from_number = former.former_page = 1;
     usage.from_id = HISTORY_FIRST_ID + 1;
     memcpy(route.transport_key, keys->transport_public, KEY_BYTES);
 
