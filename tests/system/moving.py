@@ -8,7 +8,7 @@ import threading
 from decimal import Decimal
 
 from grid import BUILD, Daemon, Grid, until
-from peer import Client, Keys, parse_token, pb
+from peer import PREFIX, Client, Keys, parse_token, pb
 
 PRICED = "currency = EUR\n[partition A100]\ngpu_model = a100\nprice = 36000\n"
 GPUS = ["--gpus", "a100:2:80G", "--cpus", 8, "--mem", "64G"]
@@ -67,10 +67,22 @@ def token_client(text):
     return client
 
 
-def arrival_by_token(text):
-    client = token_client(text)
-    with contextlib.closing(client.socket):
-        return client.ask(arrive=pb.ArrivalRequest()).arrival
+class Probe:
+    """Asks a broker the same thing many times, on one connection for each run of that broker."""
+
+    def __init__(self, broker, keys, grid):
+        self.broker, self.keys, self.grid, self.process = broker, keys, grid, None
+
+    def ask(self, **request):
+        if self.process is self.broker.process:
+            # A broker ends the sessions of a site that leaves with an empty frame.
+            if (frame := self.client.exchange(self.client.envelope(**request))) != PREFIX:
+                return self.client.open(frame)[0]
+        if self.process:
+            self.client.socket.close()
+        self.process, self.client = self.broker.process, Client(self.keys, self.grid)
+        self.client.ask(hello=pb.Empty())
+        return self.client.ask(**request)
 
 
 def arrival_in_folder(state, site):
@@ -86,13 +98,11 @@ def arrival_in_folder(state, site):
         return pb.Message.FromString(ours.recv(1 << 20)[4:]).arrival
 
 
-def departure_of(keys, grid):
+def departure_of(probe):
     """What the old broker says of the operator's site: open, closed, handed over or left."""
-    client = Client(keys, grid)
-    with contextlib.closing(client.socket):
-        if client.ask(hello=pb.Empty()).welcome.HasField("move_notice"):
-            return "left"
-        departure = client.ask(depart=pb.DepartureRequest()).departure
+    if probe.ask(hello=pb.Empty()).welcome.HasField("move_notice"):
+        return "left"
+    departure = probe.ask(depart=pb.DepartureRequest()).departure
     return ("open" if not departure.HasField("closure")
             else "handed over" if departure.closure.is_handed_over else "closed")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from grid import PATIENCE_S
-from moving import (ABANDONED, DONE, GPUS, INSTALLING, PRICED, RECEIVED, RECEIVING, Relay,
-                    arrival_by_token, arrival_in_folder, await_node, departure_of, free_address,
-                    money_of, own_broker, run_job, runs_of, second_grid)
-from peer import Keys, membership
+from moving import (ABANDONED, DONE, GPUS, INSTALLING, PRICED, RECEIVED, RECEIVING, Probe, Relay,
+                    arrival_in_folder, await_node, departure_of, free_address, money_of,
+                    own_broker, run_job, runs_of, second_grid)
+from peer import Keys, membership, parse_token, pb
 
 
 class Move:
@@ -23,7 +23,7 @@ class Move:
         operator.run("admin", "credit", "kim", 100)
         run_job(self.kim, "--chdir", "/tmp")
         self.books = money_of(operator), runs_of(operator)
-        self.keys, self.old_grid = Keys.load(operator.home), membership(operator.home).grid
+        self.probe = Probe(old.broker, Keys.load(operator.home), membership(operator.home).grid)
         self.relays = [Relay(old.address)]
         operator.run("join", "--broker", self.relays[0].address)
         if old is grid:
@@ -34,11 +34,13 @@ class Move:
             self.new, self.token = grid.broker, grid.operator.invite("site", "b")
             self.relays.append(Relay(grid.address))
             self.command = ["join", self.token, "--broker", self.relays[1].address]
-            self.arrival = lambda: arrival_by_token(self.token)
+            token = parse_token(self.token)
+            probe = Probe(self.new, Keys(token.invitation_seed), token.grid)
+            self.arrival = lambda: probe.ask(arrive=pb.ArrivalRequest()).arrival
         self.process = None
 
     def state(self):
-        arrival, departure = self.arrival(), departure_of(self.keys, self.old_grid)
+        arrival, departure = self.arrival(), departure_of(self.probe)
         assert arrival.stage < INSTALLING or departure in ("handed over", "left"), "two live copies"
         assert departure != "left" or arrival.stage == DONE, "no live copy"
         return departure, arrival.stage, arrival.pages
@@ -63,10 +65,12 @@ class Move:
         for child in Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children").read_text(
                 ).split():
             os.kill(int(child), signal.SIGKILL)
-        for broker in self.old.broker, self.new:
-            if broker.process:
-                broker.kill()
-                broker.start()
+        running = [broker for broker in (self.old.broker, self.new) if broker.process]
+        for broker in running:
+            broker.kill()
+            broker.launch()
+        for broker in running:
+            assert broker.process.stdout.readline(), broker.log()
         return True
 
     def stop_at(self, departure, stage):
