@@ -202,7 +202,7 @@ def test_what_would_be_lost_is_refused_and_nothing_changes(grid, old):
     bea.run("run", "--send", "input", "--", "true")
     old.add_worker("apart", "--no-shared-fs", "--cpus", 1)
     bea.run("run", "-w", "apart", "--send", "input", "--", "true")
-    assert f"outputs of jobs {first}-{first + 1}, " in refusal()
+    assert f"outputs of jobs {first}-{first + 1}, and they" in refusal()
     with Terminal(bea, "join", token, "--discard-outputs") as terminal:
         terminal.expect(r"(?s)'gpool logs'.*no longer find them.*\[y/N\]")
         terminal.type("\n")
