@@ -38,7 +38,7 @@ static bool resolve(struct job_info_reader *at, const Principal *caller, const J
         return explain_absence(at->broker, ref ? ref->id : 0, error);
     if (!may_act_on(caller, at->owner))
         return FAIL(error, "job %" PRIu64 " belongs to %s; only they or an operator%s can %s it",
-                    ref->id, member_name(at->owner),
+                    ref->id, name_for(at->broker, caller, member_name(at->owner)),
                     strcmp(caller->site, at->owner->site) != 0 ? " of their site" : "", verb);
 
     uint32_t group_size = ref->id == at->submission.id ? at->submission.record->job_count : 1;
@@ -92,7 +92,7 @@ static bool resolve_or_refuse(const struct request *request, const JobRef *ref, 
     bool is_found = (!(scope & SCOPE_OWNER_ONLY) || !ref || !job_info_reader_seek(&at, ref->id) ||
                      at.owner->id == session->principal->id ||
                      FAIL(&error, "job %" PRIu64 " belongs to %s; only they can %s it", ref->id,
-                          member_name(at.owner), verb)) &&
+                          name_for(at.broker, session->principal, member_name(at.owner)), verb)) &&
                     resolve(&at, session->principal, ref, verb, range, &error);
 
     if (is_found && scope & SCOPE_ONE_JOB)

@@ -1,5 +1,12 @@
 #include "broker/api/request.h"
 
+#include "broker/service/site_rules.h"
+
+const char *name_for(struct broker *broker, const Principal *reader, const char *full_name)
+{
+    return names_to_local(&broker->arena, site_rules_naming(broker, reader->site), full_name);
+}
+
 void reply(const struct request *request, const Message *message)
 {
     session_send(&request->broker->sessions, request->session, message);

@@ -10,6 +10,9 @@ struct request {
     struct arena *arena; /* for what the handler reads and builds; emptied after the envelope */
 };
 
+/* Returns a full name as this member would type it, for a sentence that goes to them. */
+const char *name_for(struct broker *broker, const Principal *reader, const char *full_name);
+
 /* Each of these queues an answer, which leaves after the next commit. They copy their arguments. */
 void reply(const struct request *request, const Message *message);
 /* Answers with a Done message. `warning` is "" if there is none. */

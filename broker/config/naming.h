@@ -5,12 +5,7 @@
 #pragma once
 
 #include "base/arena.h"
-
-/* Both are empty for a first site whose name is not known. */
-struct naming {
-    const char *site; /* whose file it is */
-    const char *first_site;
-};
+#include "proto/model/names.h"
 
 bool naming_is_of_first_site(struct naming naming);
 /* Each of these takes one name or a list, and returns a copy. */

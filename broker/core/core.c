@@ -73,6 +73,11 @@ void core_set_site_rules(struct core *core, const char *name, const struct rules
     core->changed = true;
 }
 
+void core_set_first_site(struct core *core, const char *name)
+{
+    snprintf(core->cluster.sites.first_site, sizeof(core->cluster.sites.first_site), "%s", name);
+}
+
 const struct effect *core_collect_effects(struct core *core, int64_t now_us, size_t *count)
 {
     /* This cannot wait for a pass, since whoever waits for a job must learn that it is blocked. */

@@ -37,6 +37,9 @@ void core_set_rules(struct core *core, const struct rules *rules);
  */
 void core_set_site_rules(struct core *core, const char *name, const struct rules *rules);
 
+/* Until this is called, the texts that the core writes for people have full names. */
+void core_set_first_site(struct core *core, const char *name);
+
 /* Scheduling and effects (core.c) */
 
 /* Starts whatever can start. It does nothing before the time that core_next_pass_us returns. */

@@ -50,7 +50,8 @@ const char *core_rules_warning(const struct core *core, const char *name, struct
                 return arena_printf(arena,
                                     "node %s has a GPU (%s) that is in no partition, and so has no "
                                     "price or time limit",
-                                    node->name, node->devices[i].gpu->model);
+                                    site_spells(site, node->name).text,
+                                    node->devices[i].gpu->model);
     for (size_t i = 0; i < rules->partitions.len; i++)
         if (rules->partitions.items[i].price && !rules->partitions.items[i].cpus_per_gpu &&
             totals[i].cpus && !totals[i].milligpus)

@@ -37,16 +37,21 @@ static void add_clause(struct arena *arena, char **text, const char *clause)
 }
 
 /* Returns why the node takes no jobs, apart from being unreachable; or "". */
-static char *why_closed(struct arena *arena, const struct node *node)
+static char *why_closed(const struct listing *listing, const struct node *node)
 {
+    struct arena *arena = listing->arena;
+    struct naming naming = {listing->viewer.site, node->site->first_site};
     const NodeRecord *record = node->record;
     char *reason = "";
 
     if (*record->lost_by)
-        add_clause(arena, &reason, arena_printf(arena, "declared lost by %s", record->lost_by));
+        add_clause(arena, &reason,
+                   arena_printf(arena, "declared lost by %s",
+                                names_to_local(arena, naming, record->lost_by)));
     if (*record->drained_by)
         add_clause(arena, &reason,
-                   arena_printf(arena, "drained by %s%s%s", record->drained_by,
+                   arena_printf(arena, "drained by %s%s%s",
+                                names_to_local(arena, naming, record->drained_by),
                                 *record->drain_reason ? ": " : "", record->drain_reason));
     if (node->unreconciled)
         add_clause(arena, &reason, "the restored jobs wait for it, or for 'gpool admin lost'");
@@ -64,7 +69,7 @@ static struct availability available_in(const struct listing *listing,
 
     if (!group->node->open) {
         char *reason = group->node->reachable ? "" : "the node is unreachable";
-        const char *more = why_closed(listing->arena, group->node);
+        const char *more = why_closed(listing, group->node);
 
         if (*more)
             add_clause(listing->arena, &reason, more);
@@ -122,7 +127,7 @@ static void fill_nodes(const struct listing *listing, void *out)
         info->reachable = node->reachable;
         info->closed = node->reachable && !node->open;
         info->is_sending = node->condition->is_sending;
-        info->reason = why_closed(listing->arena, node);
+        info->reason = why_closed(listing, node);
         info->inventory = node->inventory;
         info->free_gpus = (uint32_t)available.free_gpus;
         info->unused_gpus = (uint32_t)node_free_gpus(node);

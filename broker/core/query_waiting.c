@@ -134,7 +134,8 @@ const char *core_wait_notice(struct core *core, struct job *job, int64_t now_us,
     if (node)
         return node->reachable || steady_us < node->silent_since_us
                    ? NULL
-                   : arena_printf(arena, "%s is on the unreachable node %s", subject, node->name);
+                   : arena_printf(arena, "%s is on the unreachable node %s", subject,
+                                  site_spells(job->request->origin, node->name).text);
 
     const char *obstacle = obstacle_of(core, first, now_us);
 

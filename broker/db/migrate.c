@@ -51,8 +51,8 @@ static void move_entry(struct migration *migration, struct scan *at)
     if (entry->kind == ENTRY_KIND__ENTRY_CHARGE && migration->other_sites.len)
         store_put(store, TABLE_POOLED_CHARGES, key_of_ids(entry->job_id, entry->serial), (blob){0});
     if (site) {
-        struct ledger_name account = name_to_local(entry->account, site, migration->first_site),
-                           actor = name_to_local(entry->actor, site, migration->first_site);
+        struct name_text account = name_to_local(entry->account, site, migration->first_site),
+                         actor = name_to_local(entry->actor, site, migration->first_site);
 
         entry->account = account.text;
         entry->actor = actor.text;

@@ -30,7 +30,7 @@ bool disk_has_room(struct broker *broker, uint64_t bytes, uint64_t new_jobs)
             has_room ? "the disk has room again" : "the disk is full; new jobs are refused";
 
         log_line("%s", text);
-        event_log_post(broker, NULL, "at the broker, %s", text);
+        event_log_post(broker, NULL, EVENT_PARTS("at the broker, ", "", text));
     }
     broker->disk_full = !has_room;
     return has_room;

@@ -32,10 +32,14 @@ static void send_stop(struct core *core, struct sessions *sessions, const struct
 {
     struct session *worker = session_of_node(sessions, effect->record->node_id);
     AttemptId id = attempt_id_of(effect->id, effect->record);
+    const struct job *job = core_job(core, effect->id);
+    struct arena arena = {0};
     Stop stop = STOP__INIT;
 
     stop.id = &id;
-    stop.reason = effect->record->reason;
+    /* The worker writes the reason to the job's log, which is for the job's user. */
+    stop.reason = reason_to_local(&arena, site_naming(job ? job->request->origin : NULL),
+                                  effect->record->reason, effect->record->ended_by, "");
     stop.grace_s = effect->record->preempted && !effect->record->requeued
                        ? core_node(core, effect->record->node_id)->site->rules->preempt_grace_s
                        : 0;
@@ -49,6 +53,7 @@ static void send_stop(struct core *core, struct sessions *sessions, const struct
         session_send(sessions, worker,
                      effect->kind == EFFECT_WARN ? MESSAGE_OF(WARN, warn, &stop)
                                                  : MESSAGE_OF(STOP, stop, &stop));
+    arena_free(&arena);
 }
 
 static void send_thaw(struct sessions *sessions, const struct effect *effect)

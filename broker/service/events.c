@@ -1,5 +1,6 @@
 #include "broker/service/events.h"
 
+#include <string.h>
 #include <utlist.h>
 
 #include "broker/net/session.h"
@@ -22,15 +23,36 @@ uint64_t event_log_version(const struct broker *broker)
     return event_log_queue_version(broker) + broker->event_log.reports;
 }
 
-void event_log_post(struct broker *broker, const char *site, const char *format, ...)
+void event_log_post(struct broker *broker, const char *site, struct event_parts text)
 {
     struct event_log *event_log = &broker->event_log;
     struct logged_event *logged = &event_log->events[event_log->event_count++ % EVENT_LOG_ENTRIES];
 
     *logged = (struct logged_event){event_count(event_log), broker->now_us};
     snprintf(logged->site, sizeof(logged->site), "%s", site ? site : "");
-    FORMAT_INTO(logged->text, format);
+    for (size_t i = 0, used = 0; i < EVENT_MOST_PARTS && text.parts[i]; i++) {
+        size_t len = strnlen(text.parts[i], sizeof(logged->text) - 1 - used);
+
+        memcpy(logged->text + used, text.parts[i], len);
+        logged->part_bytes[i] = (uint8_t)len;
+        used += len;
+    }
     text_repair(logged->text);
+}
+
+char *logged_event_text(struct arena *arena, const struct logged_event *logged,
+                        struct naming reader)
+{
+    const char *rest = logged->text;
+    char *text = "";
+
+    for (size_t i = 0; *rest; rest += logged->part_bytes[i++]) {
+        const char *part = arena_copy(arena, rest, logged->part_bytes[i]);
+
+        text =
+            arena_printf(arena, "%s%s", text, i % 2 ? names_to_local(arena, reader, part) : part);
+    }
+    return text;
 }
 
 void event_log_post_job(struct broker *broker, uint64_t job_id, JobState state, uint32_t node_id)

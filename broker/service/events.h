@@ -2,17 +2,27 @@
 #pragma once
 
 #include "broker/core/core.h"
+#include "proto/model/names.h"
 
 enum {
     EVENT_LOG_ENTRIES = 256,
-    EVENT_LOG_TEXT_BYTES = 200
+    EVENT_LOG_TEXT_BYTES = 200,
+    EVENT_MOST_PARTS = 5
 };
+
+/* A text in parts. The second and the fourth are full names, or lists of them. */
+struct event_parts {
+    const char *parts[EVENT_MOST_PARTS];
+};
+
+#define EVENT_PARTS(...) ((struct event_parts){{__VA_ARGS__}})
 
 struct logged_event {
     uint64_t number;
     int64_t time_us;
     char site[NAME_MAX_BYTES + 1]; /* if set, only certain operators may read the event */
     char text[EVENT_LOG_TEXT_BYTES];
+    uint8_t part_bytes[EVENT_MOST_PARTS]; /* as in struct event_parts */
 };
 
 /* A job's change of state. Its text is made only when someone reads it. */
@@ -39,9 +49,12 @@ struct event_log {
 struct broker;
 
 /* If `site` is not NULL, only the operators of that site and of the first site see the event. */
-PRINTF_LIKE(3)
-void event_log_post(struct broker *broker, const char *site, const char *format, ...);
+void event_log_post(struct broker *broker, const char *site, struct event_parts text);
 void event_log_post_job(struct broker *broker, uint64_t job_id, JobState state, uint32_t node_id);
+
+/* Returns the event's text, with its names as the reader would type them. */
+char *logged_event_text(struct arena *arena, const struct logged_event *logged,
+                        struct naming reader);
 
 /* A number that grows whenever the queue may have changed. */
 uint64_t event_log_queue_version(const struct broker *broker);

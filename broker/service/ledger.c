@@ -27,8 +27,8 @@ static void set_balance(struct broker *broker, const char *site, const char *loc
 
 void ledger_append(struct broker *broker, const char *site, const LedgerEntry *entry)
 {
-    struct ledger_name account = name_to_local(entry->account, site, ledger_first_site(broker)),
-                       actor = name_to_local(entry->actor, site, ledger_first_site(broker));
+    struct name_text account = name_to_local(entry->account, site, ledger_first_site(broker)),
+                     actor = name_to_local(entry->actor, site, ledger_first_site(broker));
     LedgerEntry stored = *entry;
 
     stored.account = account.text;
@@ -73,19 +73,30 @@ void ledger_charge(struct broker *broker, const struct effect *effect)
     ledger_append(broker, site, &entry);
 }
 
-void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
-                        ...)
+void ledger_note_action_on(struct broker *broker, const struct session *session, const char *before,
+                           const char *names, const char *after)
 {
     LedgerEntry entry = LEDGER_ENTRY__INIT;
     struct error text;
 
-    FORMAT_INTO(text.text, format);
+    error_set(&text, "%s%s%s", before, names, after);
     entry.kind = ENTRY_KIND__ENTRY_ACTION;
     entry.actor = member_name(session->principal);
     entry.text = text.text;
     ledger_append(broker, session->principal->site, &entry);
     log_line("%s %s", session->label, text.text);
-    event_log_post(broker, session->principal->site, "%s %s", entry.actor, text.text);
+    event_log_post(
+        broker, session->principal->site,
+        EVENT_PARTS("", entry.actor, arena_printf(&broker->arena, " %s", before), names, after));
+}
+
+void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
+                        ...)
+{
+    struct error text;
+
+    FORMAT_INTO(text.text, format);
+    ledger_note_action_on(broker, session, text.text, "", "");
 }
 
 void ledger_load_balances(struct broker *broker, const char *site)

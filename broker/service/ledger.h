@@ -23,6 +23,11 @@ PRINTF_LIKE(3)
 void ledger_note_action(struct broker *broker, const struct session *session, const char *format,
                         ...);
 
+/* The same for a text with full names in it, which the event gives as its reader would type them.
+ */
+void ledger_note_action_on(struct broker *broker, const struct session *session, const char *before,
+                           const char *names, const char *after);
+
 /* Replaces the core's balances at this site with the store's. */
 void ledger_load_balances(struct broker *broker, const char *site);
 

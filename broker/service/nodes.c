@@ -13,8 +13,9 @@ void nodes_mark_unreachable(struct broker *broker, struct session *session, cons
     if (!session_is_registered(session))
         return;
     log_line("node %s is unreachable: %s", member_name(session->principal), why);
-    event_log_post(broker, NULL, "node %s is unreachable: %s", member_name(session->principal),
-                   why);
+    event_log_post(
+        broker, NULL,
+        EVENT_PARTS("node ", member_name(session->principal), " is unreachable: ", "", why));
     session_set_registered(&broker->sessions, session, false);
     deferred_forget_node(broker, id);
     outcome.end_reason = END_REASON__END_REASON_NOT_STARTED;

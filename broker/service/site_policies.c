@@ -25,11 +25,13 @@ static void apply_revocations(struct broker *broker, const struct session *sende
             !blob_equal(member->claim->key, site_policy->revoked[i]->key))
             continue;
         if (member->id)
-            ledger_note_action(broker, sender, "%s %s",
-                               sender->principal->claim->role == ROLE__ROLE_WORKER
-                                   ? "reported the revocation of"
-                                   : "revoked",
-                               principal_label(&broker->arena, member));
+            ledger_note_action_on(broker, sender,
+                                  arena_printf(&broker->arena, "%s %s ",
+                                               sender->principal->claim->role == ROLE__ROLE_WORKER
+                                                   ? "reported the revocation of"
+                                                   : "revoked",
+                                               role_name(member->claim->role)),
+                                  member_name(member), "");
         revocation_revoke(broker, member, actor);
     }
 }

@@ -161,6 +161,7 @@ void site_rules_note_site(struct broker *broker)
     if (!first)
         return;
     snprintf(all->first_site, sizeof(all->first_site), "%s", first);
+    core_set_first_site(broker->core, first);
     /* Only now can NAME@SITE be recognized as a name of the first site. */
     if (all->given.text)
         all->own_file = parse_again(broker, first, all->given.text);

@@ -17,11 +17,3 @@
 enum {
     CONFIRMATION_CODE_BYTES = 16
 };
-
-struct ledger_name {
-    char text[FULL_NAME_MAX_BYTES + 1];
-};
-
-/* These convert between the grid's full names and the local names in the ledger of `site`. */
-struct ledger_name name_to_local(const char *full_name, const char *site, const char *first_site);
-struct ledger_name name_to_grid(const char *local_name, const char *site, const char *first_site);

@@ -259,6 +259,7 @@ Test(rule_sites, a_borrower_without_money_learns_what_the_lender_must_do_first)
 
     uint64_t id = sim_submit(&sim, ANN, (struct job_options){1, .sites = "b"});
 
+    core_set_first_site(sim.core, "home");
     assert_has(why(id, false), "'gpool admin credit user1@home AMOUNT'");
     core_set_loans(sim.core, "b", NULL, 0);
     cr_assert_str_eq(reason_of(id), "NotLent");

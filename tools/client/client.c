@@ -11,6 +11,7 @@
 #include "proto/net/join.h"
 #include "proto/net/key_sync.h"
 #include "tools/client/job_greeting.h"
+#include "tools/client/local_names.h"
 
 #define RETRY_US (10 * SECOND_US)
 
@@ -117,6 +118,11 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
 const Claim *client_site(const struct client *client)
 {
     return client->credential ? client->job_site : client->member.identity.site;
+}
+
+const char *client_home(const struct client *client)
+{
+    return client->member.identity.site->name;
 }
 
 char *client_own_name(const struct client *client, struct arena *arena)
@@ -234,6 +240,8 @@ bool client_connect(struct client *client, struct error *error)
             client->sealing_key = blob_copy(&client->member.arena, welcome->sealing_key);
         member_sync_keys(&client->member, member_user_folder().text, &client->connection, welcome);
     }
+    if (welcome && text_is_name(welcome->first_site))
+        snprintf(client->first_site, sizeof(client->first_site), "%s", welcome->first_site);
     if (welcome && !client->public_address) {
         client->public_address = arena_strdup(&client->member.arena, welcome->address);
         client->clock_offset_us = welcome->now_us - clock_wall_us();
@@ -334,6 +342,9 @@ const Message *client_ask(struct client *client, struct arena *arena, const Mess
         reply = exchange(client, arena, request, error);
     client->keys_have_changed =
         reply && reply->body_case == MESSAGE__BODY_REFUSAL && reply->refusal->keys_have_changed;
+    if (reply && client->member.identity.site)
+        local_names_apply(arena, (struct naming){client_home(client), client->first_site},
+                          (Message *)reply);
     if (!reply || reply->body_case == expected)
         return reply;
     if (reply->body_case == MESSAGE__BODY_REFUSAL)

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "proto/auth/member.h"
 #include "proto/net/connection.h"
 
@@ -20,10 +21,11 @@ struct client {
     const char *public_address; /* the address for tokens; NULL until the broker has answered */
     int64_t clock_offset_us;    /* the broker's clock minus this machine's */
     blob sealing_key;           /* the own site's newest, by the broker's word; it may be empty */
-    bool keys_have_changed;     /* as in the Refusal of the last request, if it was refused */
-    bool patient;               /* wait minutes, not seconds, for a broker that is down */
-    bool is_quiet;              /* do not say so while waiting for the broker */
-    int interrupt_fd;           /* client_ask gives up once this is readable; -1 for none */
+    char first_site[NAME_MAX_BYTES + 1]; /* empty until the broker has answered */
+    bool keys_have_changed; /* as in the Refusal of the last request, if it was refused */
+    bool patient;           /* wait minutes, not seconds, for a broker that is down */
+    bool is_quiet;          /* do not say so while waiting for the broker */
+    int interrupt_fd;       /* client_ask gives up once this is readable; -1 for none */
     /* Do not follow the site if it has moved. The notice is then left in `connection`. */
     bool stays;
     /*
@@ -57,6 +59,8 @@ bool client_has_own_key(const struct client *client, const char *what, struct er
  * job.
  */
 const Claim *client_site(const struct client *client);
+/* The name of the user's site, whose users, nodes and groups go by their plain names. */
+const char *client_home(const struct client *client);
 /* The user's name in full, as NAME@SITE. */
 char *client_own_name(const struct client *client, struct arena *arena);
 /* If the site has moved to another grid, this follows it, and changes `member`. */
@@ -74,7 +78,8 @@ bool client_reconnect(struct client *client, struct error *error);
 
 /*
  * Sends a request, connecting first if necessary, and returns the reply. Returns NULL with an error
- * if the broker refuses, cannot be reached, or replies with another kind than `expected`.
+ * if the broker refuses, cannot be reached, or replies with another kind than `expected`. The
+ * names in the reply are those that the user would type; see local_names.h.
  */
 const Message *client_ask(struct client *client, struct arena *arena, const Message *request,
                           Message__BodyCase expected, struct error *error);

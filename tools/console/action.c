@@ -101,14 +101,7 @@ static bool set_operand(struct console *console, struct subject subject)
         return true;
     }
 
-    /*
-     * The first site's nodes are listed without @SITE, but in a command such a name means a node of
-     * the caller's own site.
-     */
-    bool needs_site = target == ON_NODE && !*name_split(name).site;
-
-    snprintf(dialog->operand, sizeof(dialog->operand), "%s%s%s", name, needs_site ? "@" : "",
-             needs_site ? subject.site : "");
+    snprintf(dialog->operand, sizeof(dialog->operand), "%s", name);
     snprintf(dialog->subject, sizeof(dialog->subject), "%s %s",
              target == ON_NODE ? "node" : "account", name);
     return true;

@@ -35,7 +35,7 @@ struct column {
 /* What a row stands for, and so what an action applies to. Fields that do not apply are 0. */
 struct subject {
     uint64_t job_id;
-    const char *node, *site, *user, *account;
+    const char *node, *user, *account;
 };
 
 /*

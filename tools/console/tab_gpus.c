@@ -95,7 +95,7 @@ static struct subject subject(const struct view *view, size_t item, size_t map_c
     const struct view_node *node = &view->nodes.items[item];
 
     return (struct subject){map_cell < node->gpu_count ? node->gpus[map_cell]->job_id : 0,
-                            node->info->name, node->info->site};
+                            node->info->name};
 }
 
 static void describe_gpu(const struct view *view, const GpuInfo *gpu, const char *note,

@@ -9,20 +9,10 @@
 #include "tools/print/json.h"
 #include "tools/print/table.h"
 
-/* Returns a name from an entry as this grid writes it. A former grid's sites keep their suffix. */
-static const char *shown_name(const struct ledger_check *check, const LedgerEntry *entry,
-                              const char *name)
-{
-    return entry->grid_number != check->grid_number && strchr(name, '@')
-               ? name
-               : arena_strdup(&check->context->arena,
-                              name_to_grid(name, check->site, check->first_site).text);
-}
-
 static const char *entry_text(const struct ledger_check *check, const LedgerEntry *entry)
 {
     struct arena *arena = &check->context->arena;
-    const char *account = shown_name(check, entry, entry->account);
+    const char *account = entry->account;
 
     if (entry->kind == ENTRY_KIND__ENTRY_CHARGE)
         return arena_printf(arena, "charged %s %s for job %" PRIu64 "%s",
@@ -51,9 +41,9 @@ static json_t *json_of_audit(const struct ledger_check *check)
         json_array_append_new(
             listed, json_pack("{sIsssosososososo}", "number", (json_int_t)entry->number, "hash",
                               each->hash.text, "at", json_of_time(entry->time_us), "operator",
-                              json_text_or_null(shown_name(check, entry, entry->actor)), "text",
+                              json_text_or_null(entry->actor), "text",
                               json_text_or_null(entry_text(check, entry)), "account",
-                              json_text_or_null(shown_name(check, entry, entry->account)), "amount",
+                              json_text_or_null(entry->account), "amount",
                               *entry->account ? json_of_money(entry->amount) : json_null(), "job",
                               json_count_or_null(entry->job_id)));
     }
@@ -77,7 +67,7 @@ static void print_audit(const struct ledger_check *check)
 
         table_cell(&table, "%" PRIu64, entry->number);
         table_cell(&table, "%s", format_moment(entry->time_us).text);
-        table_cell(&table, "%s", *entry->actor ? shown_name(check, entry, entry->actor) : "-");
+        table_cell(&table, "%s", *entry->actor ? entry->actor : "-");
         table_cell(&table, "%s", entry_text(check, entry));
     }
     table_print(&table);

@@ -22,9 +22,7 @@ static json_t *json_of_balance(const Balance *balance, const char *currency)
 static void print_balances(const LedgerPage *page)
 {
     struct table table;
-    /* In a command, a plain name means one of the caller's site, so the table must not use it for
-     * another. */
-    bool is_first_site = strcmp(page->site, page->first_site) == 0, names_sites = !is_first_site;
+    bool names_sites = false;
 
     for (size_t i = 0; i < page->n_balances; i++)
         names_sites |= strcmp(page->balances[i]->site, page->site) != 0 ||
@@ -34,10 +32,7 @@ static void print_balances(const LedgerPage *page)
     for (size_t i = 0; i < page->n_balances; i++) {
         const Balance *balance = page->balances[i];
 
-        if (is_first_site || strchr(balance->account, '@'))
-            table_cell(&table, "%s", balance->account);
-        else
-            table_cell(&table, "%s@%s", balance->account, page->first_site);
+        table_cell(&table, "%s", balance->account);
         if (names_sites)
             table_cell(&table, "%s", balance->site);
         table_cell(&table, "%s", money_format(balance->amount).text);

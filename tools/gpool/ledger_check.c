@@ -104,13 +104,11 @@ static void check_balances(struct ledger_check *check, const LedgerPage *page)
 {
     check->currency = arena_strdup(&check->context->arena, page->currency);
     check->site = arena_strdup(&check->context->arena, page->site);
-    check->first_site = arena_strdup(&check->context->arena, page->first_site);
     for (size_t i = 0; i < page->n_balances; i++) {
         if (strcmp(page->balances[i]->site, page->site) != 0)
             continue;
 
-        struct account_total *total = total_of(
-            check, name_to_local(page->balances[i]->account, page->site, page->first_site).text);
+        struct account_total *total = total_of(check, page->balances[i]->account);
 
         total->is_confirmed = true;
         if (total->amount != page->balances[i]->amount)

@@ -37,7 +37,7 @@ struct ledger_check {
     int64_t credited, charged, carried;
     uint64_t grid_number; /* of the last entry read */
     struct hash head;     /* the hash of the last entry read */
-    const char *currency, *site, *first_site;
+    const char *currency, *site;
     struct tree totals; /* one struct account_total for each account */
     VEC(struct charge) to_match;
     VEC(struct listed_entry) listed;

@@ -143,9 +143,13 @@ static json_t *json_of_line(const struct printer *printer, const struct statemen
                                                  : json_string(format_moment(entry->time_us).text));
     json_set(out, "kind",
              json_string(entry->kind == ENTRY_KIND__ENTRY_CHARGE ? "charge" : "credit"));
+    /* The two sites compare their CSV or JSON, so only the table depends on who reads it. */
     json_set(out, "account",
-             json_text_or_null(
-                 name_to_grid(entry->account, side->lender.name, statement->first_site).text));
+             json_text_or_null(name_to_grid(entry->account, side->lender.name,
+                                            printer->form == RECORD_WRITER_TABLE
+                                                ? statement->lent.lender.name
+                                                : statement->first_site)
+                                   .text));
     json_set(out, "amount", json_of_money(entry->amount));
     json_set(out, "job", json_count_or_null(entry->job_id));
     set_receipt(out, line->receipt);
@@ -291,7 +295,12 @@ static void print_checks(struct arena *arena, const struct statement *statement)
                 print_text_line(arena_printf(
                     arena, "  entry %" PRIu64 " of site %s, of %s for %s: %s", line->entry->number,
                     side_of(statement, i)->lender.name, money_format(line->entry->amount).text,
-                    *line->entry->account ? line->entry->account : "no account", line->fault));
+                    *line->entry->account
+                        ? name_to_grid(line->entry->account, side_of(statement, i)->lender.name,
+                                       statement->lent.lender.name)
+                              .text
+                        : "no account",
+                    line->fault));
 }
 
 static void print_statement(const struct printer *printer, const struct statement *statement)

@@ -6,6 +6,7 @@
 #include "base/lists.h"
 #include "proto/model/cost.h"
 #include "proto/model/gpu_model.h"
+#include "proto/model/names.h"
 #include "tools/gpool/usage_amounts.h"
 
 static const char *const dimension_names[] = {"day",     "week",      "month", "user", "group",
@@ -238,6 +239,9 @@ bool usage_report_print(struct context *context, struct usage_report *report, bo
     if (!receipts.sites)
         return false;
     report->receipts = &receipts;
+    if (report->account)
+        report->account =
+            names_typed_to_local(&context->arena, client_home(client), report->account);
     loans = *report;
     loans.dimension_count = 0;
     report->loans =

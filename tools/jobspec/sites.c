@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/text.h"
 #include "proto/auth/sealed_submission.h"
+#include "tools/client/local_names.h"
 #include "tools/client/sealing_keys.h"
 
 bool job_sites_parse(struct arena *arena, const char *text, JobSpec *spec, struct error *error)
@@ -57,6 +58,12 @@ void job_sites_resolve(struct arena *arena, const struct client *client, JobSpec
      * A login shell would read different profiles at each site, so a portable job does not use one.
      */
     spec->logs_in &= !spec->is_portable;
+
+    Resources *wanted = spec->resources;
+
+    wanted->nodes = local_name_of_job_node(arena, client_home(client), wanted->nodes);
+    wanted->excluded_nodes =
+        local_name_of_job_node(arena, client_home(client), wanted->excluded_nodes);
 }
 
 void job_sites_note(struct job_sites *sites, struct arena *arena, const JobSpec *spec)

@@ -112,7 +112,7 @@ static bool is_asked_for(struct context *context, const char *names, const char 
     for (struct list_item item; list_next(&names, &item);)
         if (name_matches(
                 names_grid_user(&context->client, arena, arena_copy(arena, item.text, item.len)),
-                name, site))
+                client_home(&context->client), name, site))
             return true;
     return false;
 }

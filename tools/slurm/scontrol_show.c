@@ -210,10 +210,16 @@ static int show_nodes_or_partitions(const struct show_request *request, bool of_
 
     if (!partitions_fetch(request->context, &all))
         return context_fail(request->context);
+
+    struct context *context = request->context;
+    struct typed_nodes typed =
+        names_typed_nodes(&context->client, &context->arena, request->names, all.nodes);
+
     for (size_t i = 0; i < (of_nodes ? all.nodes->n_nodes : all.count); i++) {
         if (request->names &&
-            !names_include_node(request->names,
-                                of_nodes ? all.nodes->nodes[i]->name : all.items[i]->rules->name))
+            !(of_nodes
+                  ? names_include_node(&typed, all.nodes->nodes[i]->name, all.nodes->nodes[i]->site)
+                  : node_list_has(request->names, all.items[i]->rules->name)))
             continue;
         is_found = true;
         if (of_nodes)

@@ -128,6 +128,8 @@ struct search {
     JobRef *refs; /* sorted with by_ref */
     size_t ref_count;
     VEC(const char *) users;
+    const char *accounts;
+    struct typed_nodes nodes;
     struct job_listing listing;
 };
 
@@ -155,7 +157,8 @@ static bool is_named(const struct search *search, const JobInfo *job)
 static bool is_of_users(const struct search *search, const JobInfo *job)
 {
     VEC_EACH (user, search->users)
-        if (name_matches(*user, name_split(job->user).name, job->user_site))
+        if (name_matches(*user, client_home(&search->context->client), name_split(job->user).name,
+                         job->user_site))
             return true;
     return !search->wanted->users;
 }
@@ -186,7 +189,7 @@ static bool has_name(const char *list, const char *name)
     return false;
 }
 
-static bool is_wanted(const struct search *search, const JobInfo *job)
+static bool is_wanted(struct search *search, const JobInfo *job)
 {
     const struct selection *wanted = search->wanted;
     Terms terms = job_info_terms(job);
@@ -197,9 +200,9 @@ static bool is_wanted(const struct search *search, const JobInfo *job)
            (!wanted->until_us || job->submitted_us <= wanted->until_us) &&
            (!wanted->partitions || is_in_partitions(wanted->partitions, job)) &&
            (!wanted->names || has_name(wanted->names, job->name)) &&
-           (!wanted->accounts || list_has(wanted->accounts, terms.account)) &&
+           (!wanted->accounts || list_has(search->accounts, terms.account)) &&
            (!wanted->qos || list_has(wanted->qos, terms.qos)) &&
-           (!wanted->nodes || names_include_node(wanted->nodes, job->node));
+           names_include_node(&search->nodes, job->node, job->site);
 }
 
 static bool list_jobs(struct search *search, JobQuery query, struct job_listing *listing)
@@ -335,6 +338,10 @@ bool selection_find(struct context *context, const struct usage *usage,
         search.refs = selection_parse_ids(arena, usage, selection->ids, &search.ref_count);
     if (!context_client(context))
         return false;
+    search.nodes = names_typed_nodes(&context->client, arena, selection->nodes, NULL);
+    if (selection->accounts)
+        search.accounts =
+            names_typed_to_local(arena, client_home(&context->client), selection->accounts);
     for (struct list_item item; users && list_next(&users, &item);)
         VEC_PUSH(search.users,
                  names_grid_user(&context->client, arena, arena_copy(arena, item.text, item.len)));

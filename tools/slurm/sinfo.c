@@ -224,12 +224,12 @@ static const char *default_format(struct arena *arena, const char **values,
                         values[LONG] ? "%.11T %.4c %.8m %.24G" : "%.6t");
 }
 
-static bool is_wanted(const char **values, const NodeInfo *node)
+static bool is_wanted(const char **values, struct typed_nodes *typed, const NodeInfo *node)
 {
     enum node_state state = node_state_of(node);
     const char *wanted = values[STATES];
 
-    return (!values[NODES] || names_include_node(values[NODES], node->name)) &&
+    return names_include_node(typed, node->name, node->site) &&
            (!values[REASONS] || state > NODE_ALLOCATED) &&
            (!wanted || list_has(wanted, "all") || list_has(wanted, states[state][0]) ||
             list_has(wanted, states[state][1]) ||
@@ -261,9 +261,12 @@ static void add_row(struct arena *arena, const struct columns *columns, row_list
     VEC_PUSH(*rows, row);
 }
 
-static row_list make_rows(struct arena *arena, const char **values, const struct partitions *all,
-                          const struct columns *columns)
+static row_list make_rows(struct context *context, const char **values,
+                          const struct partitions *all, const struct columns *columns)
 {
+    struct arena *arena = &context->arena;
+    struct typed_nodes typed =
+        names_typed_nodes(&context->client, arena, values[NODES], all->nodes);
     row_list rows = {0};
 
     for (size_t i = 0; i < all->count; i++) {
@@ -277,7 +280,7 @@ static row_list make_rows(struct arena *arena, const char **values, const struct
             struct row with_node = {values[BY_NODE] ? node->name : "",
                                     partition_of_node(all->items[i], node), row.is_default};
 
-            if (!with_node.partition || !is_wanted(values, node))
+            if (!with_node.partition || !is_wanted(values, &typed, node))
                 continue;
             add_row(arena, columns, &rows, with_node, node);
             is_empty = false;
@@ -307,7 +310,7 @@ int sinfo_main(struct context *context, int argc, char **argv)
                                             &columns, &context->error))
         usage_error(&usage, "%s", context->error.text);
 
-    row_list rows = make_rows(arena, values, &all, &columns);
+    row_list rows = make_rows(context, values, &all, &columns);
 
     if (!values[NO_HEADER])
         columns_print_header(&columns);

@@ -18,7 +18,7 @@ enum {
 /* The core also has the accounts that it has merely looked at, for example for a waiting job. */
 static bool has_been_used(struct broker *broker, const Balance *balance)
 {
-    struct ledger_name local =
+    struct name_text local =
         name_to_local(balance->account, balance->site, ledger_first_site(broker));
 
     return balance->accruing ||
@@ -94,7 +94,7 @@ static const char *account_named(struct broker *broker, const Principal *caller,
     if (group || user)
         return group ? group->name : member_name(user);
     error_set(error, "there is no user or group '%s' at site %s", parts.name, site);
-    /* Reports show the first site's names without a suffix, so people will type them that way. */
+    /* The likeliest cause is a borrower's name without its site. */
     if (!*parts.site &&
         (rules_group(rules, typed) ||
          member_by_name(broker->store, &broker->arena, first_site, ROLE__ROLE_USER, typed)))
@@ -167,17 +167,20 @@ void handle_credit(const struct request *request)
         ledger_append(broker, site, &entry);
         log_line("%s credited %s with %s at site %s", session->label, entry.account,
                  money_format(entry.amount).text, site);
-        event_log_post(broker, site, "%s credited %s with %s", entry.actor, entry.account,
-                       money_format(entry.amount).text);
+        event_log_post(
+            broker, site,
+            EVENT_PARTS("", entry.actor, " credited ", entry.account,
+                        arena_printf(request->arena, " with %s", money_format(entry.amount).text)));
     }
 
     const char *payer = rules_account(rules, entry.account, "");
+    const char *account = name_for(broker, session->principal, entry.account);
     LedgerPage *page = ledger_own_page(broker, site, 0);
 
     if (!rules_group(rules, entry.account) && strcmp(payer, entry.account) != 0)
         page->warning = arena_printf(request->arena,
                                      "%s's jobs are charged to %s, unless they give --account %s",
-                                     entry.account, payer, entry.account);
+                                     account, name_for(broker, session->principal, payer), account);
     add_balances(request, page, entry.account);
     reply(request, MESSAGE_OF(LEDGER, ledger, page));
 }

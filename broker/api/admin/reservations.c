@@ -89,10 +89,13 @@ static bool add_reservation(struct broker *broker, const struct session *session
     reservation->made_by = member_name(session->principal);
     core_add_reservation(broker->core, reservation);
     store_save(broker->store, TABLE_RESERVATIONS, key_of_text(reservation->name), reservation);
-    ledger_note_action(broker, session, "made reservation %s for %s, from %s to %s",
-                       reservation->name, *reservation->users ? reservation->users : "maintenance",
-                       format_zoned_moment(reservation->start_us).text,
-                       format_zoned_moment(reservation->end_us).text);
+    ledger_note_action_on(broker, session,
+                          arena_printf(&broker->arena, "made reservation %s for %s",
+                                       reservation->name, *reservation->users ? "" : "maintenance"),
+                          reservation->users,
+                          arena_printf(&broker->arena, ", from %s to %s",
+                                       format_zoned_moment(reservation->start_us).text,
+                                       format_zoned_moment(reservation->end_us).text));
     list->reservations = (Reservation **)&wanted->reservation;
     list->n_reservations = 1;
     if (!wanted->gpus && reservation->n_nodes < node_list_size(wanted->nodes))

@@ -195,7 +195,9 @@ static void add_member(struct broker *broker, const struct joiner *joiner)
         core_set_user_local(broker->core, member.id, joiner->identity.is_local);
     log_line("%s joined site %s with %s", principal_label(&broker->arena, &member), member.site,
              principal_label(&broker->arena, joiner->invitation));
-    event_log_post(broker, member.site, "%s joined", principal_label(&broker->arena, &member));
+    event_log_post(broker, member.site,
+                   EVENT_PARTS(arena_printf(&broker->arena, "%s ", role_name(member.claim->role)),
+                               member_name(&member), " joined"));
 }
 
 static bool admit(struct broker *broker, struct joiner *joiner, struct error *error)

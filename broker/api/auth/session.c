@@ -4,6 +4,7 @@
 #include "broker/db/submissions.h"
 #include "broker/service/deferred_replies.h"
 #include "broker/service/job_credentials.h"
+#include "broker/service/ledger.h"
 #include "broker/service/nodes.h"
 #include "broker/service/sealing_keys.h"
 
@@ -73,6 +74,7 @@ void handle_hello(const struct request *request)
     welcome.heartbeat_ms = (uint32_t)(broker->config.heartbeat_us / MILLISECOND_US);
     welcome.now_us = broker->now_us;
     welcome.address = (char *)broker->address;
+    welcome.first_site = (char *)ledger_first_site(broker);
     if (!principal_is_job_connection(peer) && !session_job_site(session))
         add_keys(broker, session, &welcome);
     reply(request, MESSAGE_OF(WELCOME, welcome, &welcome));

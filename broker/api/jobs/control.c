@@ -153,7 +153,7 @@ void handle_control(const struct request *request)
         if (action == ACTION__ACTION_CANCEL && job && job->run && !job->run->node->reachable)
             warning = arena_printf(request->arena,
                                    "node %s is unreachable; job %" PRIu64 " stops when it is back",
-                                   job->run->node->name, id);
+                                   name_for(broker, session->principal, job->run->node->name), id);
         changed += job && act(broker, session, job, control);
     }
     session_charge_rows(session, range.count - changed);

@@ -118,15 +118,16 @@ static const JobRecord *unread_attempt(struct store *store, struct arena *arena,
     return NULL;
 }
 
-static void explain_loss(struct core *core, struct arena *arena, LogData *data, const char *what,
-                         const JobRecord *attempt, bool was_asked)
+static void explain_loss(struct broker *broker, const struct session *reader, LogData *data,
+                         const char *what, const JobRecord *attempt, bool was_asked)
 {
-    const struct node *node = core_node(core, attempt->node_id);
+    const struct node *node = core_node(broker->core, attempt->node_id);
 
     data->is_incomplete = true;
     data->node_is_away = !was_asked && attempt->n_log_bytes && !*node->record->lost_by;
-    data->warning = arena_printf(arena, "%s; node %s %s, so see the job's output file", what,
-                                 node->name, was_asked ? "has no more" : "is unreachable");
+    data->warning = arena_printf(&broker->arena, "%s; node %s %s, so see the job's output file",
+                                 what, name_for(broker, reader->principal, node->name),
+                                 was_asked ? "has no more" : "is unreachable");
 }
 
 static void serve_earlier(struct broker *broker, struct session *reader, const JobRecord *attempt,
@@ -149,8 +150,8 @@ static void serve_earlier(struct broker *broker, struct session *reader, const J
         log_part__init(pointers[i] = &parts[i]);
         parts[i].offset = attempt->log_bytes[i];
     }
-    explain_loss(broker->core, &broker->arena, &data, "the log of an earlier attempt is not here",
-                 attempt, was_asked);
+    explain_loss(broker, reader, &data, "the log of an earlier attempt is not here", attempt,
+                 was_asked);
     answer(&broker->sessions, reader, &data);
 }
 
@@ -207,7 +208,7 @@ static void serve_finished(struct broker *broker, struct session *reader,
     if ((needs_node || length_unknown) && !was_asked && ask_node(broker, reader, record, false))
         return;
     if (needs_node || (length_unknown && !was_asked))
-        explain_loss(broker->core, &broker->arena, &data,
+        explain_loss(broker, reader, &data,
                      log_part_size(&parts[STREAM_OUT]) || log_part_size(&parts[STREAM_ERR])
                          ? "only the end of the log is here"
                          : "the log is not here",
@@ -242,7 +243,7 @@ static void serve(struct broker *broker, struct session *reader, struct exhauste
     if (job->run) {
         session_refuse(&broker->sessions, reader,
                        "the log is on node %s, which is unreachable; 'gpool logs -f' waits for it",
-                       job->run->node->name);
+                       name_for(broker, reader->principal, job->run->node->name));
         deferred_drop(&broker->sessions, reader);
         return;
     }

@@ -58,7 +58,8 @@ void handle_list_jobs(const struct request *request)
             id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
             continue;
         }
-        if (*query->user && !name_matches(query->user, at.owner->claim->name, at.owner->site)) {
+        if (*query->user && !name_matches(query->user, request->session->principal->site,
+                                          at.owner->claim->name, at.owner->site)) {
             id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
             continue;
         }

@@ -7,6 +7,7 @@
 #include "broker/service/deferred_replies.h"
 #include "broker/service/events.h"
 #include "broker/service/job_info.h"
+#include "broker/service/site_rules.h"
 
 static Event *add_event(struct arena *arena, WatchUpdate *watch_update, uint64_t number,
                         int64_t time_us)
@@ -19,7 +20,7 @@ static Event *add_event(struct arena *arena, WatchUpdate *watch_update, uint64_t
 }
 
 /* The text leaves out the cause of a failure, which can name the user's files. */
-static void add_job_event(struct broker *broker, WatchUpdate *watch_update,
+static void add_job_event(struct broker *broker, const Principal *reader, WatchUpdate *watch_update,
                           const struct job_event *logged)
 {
     const JobInfo *job = job_info_load(broker, &broker->arena, logged->job_id);
@@ -32,13 +33,13 @@ static void add_job_event(struct broker *broker, WatchUpdate *watch_update,
     bool is_final = job_state_is_final(logged->state);
 
     event->job_id = job->id;
-    event->text =
-        arena_printf(&broker->arena, "job %" PRIu64 " of %s %s%s%s%s: %s", job->id, job->user,
-                     is_final                              ? "ended as "
-                     : logged->state == JOB_STATE__RUNNING ? "started"
-                                                           : "was requeued",
-                     is_final ? job_state_name(logged->state) : "", node ? " on " : "",
-                     node ? node->name : "", job->name);
+    event->text = arena_printf(&broker->arena, "job %" PRIu64 " of %s %s%s%s%s: %s", job->id,
+                               name_for(broker, reader, job->user),
+                               is_final                              ? "ended as "
+                               : logged->state == JOB_STATE__RUNNING ? "started"
+                                                                     : "was requeued",
+                               is_final ? job_state_name(logged->state) : "", node ? " on " : "",
+                               node ? name_for(broker, reader, node->name) : "", job->name);
 }
 
 static bool may_read(const Principal *reader, const struct logged_event *logged)
@@ -70,9 +71,10 @@ static void send_watch_update(struct broker *broker, struct session *session, ui
 
         if (logged->number > last_event && may_read(session->principal, logged))
             add_event(&broker->arena, &watch_update, logged->number, logged->time_us)->text =
-                logged->text;
+                logged_event_text(&broker->arena, logged,
+                                  site_rules_naming(broker, session->principal->site));
         if (event_log->job_events[i].number > last_event)
-            add_job_event(broker, &watch_update, &event_log->job_events[i]);
+            add_job_event(broker, session->principal, &watch_update, &event_log->job_events[i]);
     }
     qsort(watch_update.events, watch_update.n_events, sizeof(Event *), by_number);
     session_charge_rows(session, watch_update.n_events);

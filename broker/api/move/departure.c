@@ -74,18 +74,19 @@ static bool has_no_jobs(struct broker *broker, const char *site, struct error *e
     return !count || FAIL(error,
                           "site %s has %" PRIu64
                           " unfinished job%s; wait or cancel, starting with 'gpool queue -u %s'",
-                          site, count, plural(count), example);
+                          site, count, plural(count), name_split(example).name);
 }
 
 static bool nodes_are_idle(struct broker *broker, const char *site, struct error *error)
 {
     for (const struct node *node = NULL; (node = core_node_after(broker->core, node));)
         if (node->allocations && strcmp(node->site->name, site) == 0)
-            return FAIL(error,
-                        "node %s runs job %" PRIu64 " of %s, a borrower; drain your nodes with "
-                        "'gpool admin drain' and wait, or cancel the job",
-                        node->name, node->allocations->run->job->id,
-                        node->allocations->run->job->submission->user->name);
+            return FAIL(
+                error,
+                "node %s runs job %" PRIu64 " of %s, a borrower; drain your nodes with "
+                "'gpool admin drain' and wait, or cancel the job",
+                name_split(node->name).name, node->allocations->run->job->id,
+                site_spells(node->site, node->allocations->run->job->submission->user->name).text);
     return true;
 }
 
@@ -113,7 +114,7 @@ bool departure_close(struct broker *broker, const struct session *session, const
     if (known)
         return blob_equal(known->move_id, wanted->move_id) ||
                FAIL(error, "%s has just begun to move site %s; run the command again",
-                    known->closed_by, caller->site);
+                    name_split(known->closed_by).name, caller->site);
     if (!departure_check(broker, caller, wanted, error))
         return false;
     closure.move_id = wanted->move_id;
@@ -221,7 +222,7 @@ bool departure_allows(struct broker *broker, const Principal *sender, Message__B
            FAIL(error,
                 "site %s is closed, since %s is moving it to the broker at %s; try again in a "
                 "moment, or ask them to finish or cancel the move",
-                site, closure->closed_by, closure->to->address);
+                site, name_split(closure->closed_by).name, closure->to->address);
 }
 
 bool departure_admits(struct broker *broker, const struct session *session, Message__BodyCase kind)

@@ -256,5 +256,6 @@ void install_finish(struct broker *broker, const Arrival *arrival, const StagedS
                       "the site has moved to another broker");
     ledger_load_balances(broker, name);
     loans_apply(broker);
-    event_log_post(broker, NULL, "site %s has moved here", name);
+    event_log_post(broker, NULL,
+                   EVENT_PARTS(arena_printf(&broker->arena, "site %s has moved here", name)));
 }

@@ -10,8 +10,10 @@
 
 /* Returns a warning for the operator, "" if there is none, or NULL on failure. */
 static const char *control_node(struct broker *broker, const NodeControl *control,
-                                const char *actor, const struct node *node, struct error *error)
+                                const Principal *caller, const struct node *node,
+                                struct error *error)
 {
+    const char *actor = member_name(caller), *name = name_for(broker, caller, node->name);
     bool was_drained = *node->record->drained_by;
 
     if (control->action == NODE_ACTION__NODE_ACTION_DRAIN) {
@@ -22,15 +24,14 @@ static const char *control_node(struct broker *broker, const NodeControl *contro
         nodes_set_drain(broker, node, NULL, NULL, broker->now_us);
         if (node->reachable && *node->condition->fault)
             return arena_printf(&broker->arena, "node %s stays set aside until this passes: %s",
-                                node->name, node->condition->fault);
-        return was_drained ? ""
-                           : arena_printf(&broker->arena, "node %s was not drained", node->name);
+                                name, node->condition->fault);
+        return was_drained ? "" : arena_printf(&broker->arena, "node %s was not drained", name);
     }
     if (control->action != NODE_ACTION__NODE_ACTION_LOSE) {
         error_set(error, "unknown action; upgrade the broker");
     } else if (node->reachable) {
         error_set(error, "node %s is connected, so it is not lost; drain it, and cancel its jobs",
-                  node->name);
+                  name);
     } else {
         core_lose_node(broker->core, node->id, actor, broker->now_us);
         return "";
@@ -66,12 +67,14 @@ void handle_control_node(const struct request *request)
         error_set(&error, "a reason must be UTF-8 text of at most %d bytes",
                   DRAIN_REASON_MOST_BYTES);
     else
-        warning = control_node(broker, control, member_name(session->principal), node, &error);
+        warning = control_node(broker, control, session->principal, node, &error);
     if (!warning) {
         refuse(request, "%s", error.text);
         return;
     }
-    ledger_note_action(broker, session, "%s node %s%s%s", verbs[control->action], node->name,
-                       *control->reason ? ": " : "", control->reason);
+    ledger_note_action_on(
+        broker, session, arena_printf(request->arena, "%s node ", verbs[control->action]),
+        node->name,
+        arena_printf(request->arena, "%s%s", *control->reason ? ": " : "", control->reason));
     reply_done(request, jobs, warning);
 }

@@ -61,14 +61,11 @@ static void take_condition(struct broker *broker, struct session *session,
     if (!*condition->fault)
         condition->fault = (char *)sealing_keys_fault(session);
     if (strcmp(condition->fault, node->condition->fault) != 0) {
-        const char *text =
-            *condition->fault
-                ? arena_printf(&broker->arena, "node %s is set aside: %s", node->name,
-                               condition->fault)
-                : arena_printf(&broker->arena, "the fault of node %s has passed", node->name);
+        const char *before = *condition->fault ? "node " : "the fault of node ";
+        const char *after = *condition->fault ? " is set aside: " : " has passed";
 
-        session_log(session, "%s", text);
-        event_log_post(broker, NULL, "%s", text);
+        session_log(session, "%s%s%s%s", before, node->name, after, condition->fault);
+        event_log_post(broker, NULL, EVENT_PARTS(before, node->name, after, "", condition->fault));
     }
     broker->event_log.reports++;
     core_node_condition(broker->core, node->id, condition, broker->now_us);
@@ -158,7 +155,7 @@ void handle_registration(const struct request *request)
     log_line("node %s is up: %zu GPU%s, %u core%s, %s of memory", member_name(worker),
              inventory->n_gpus, plural(inventory->n_gpus), inventory->cpus, plural(inventory->cpus),
              format_size(inventory->mem_mib).text);
-    event_log_post(broker, NULL, "node %s is up", member_name(worker));
+    event_log_post(broker, NULL, EVENT_PARTS("node ", member_name(worker), " is up"));
     /*
      * The stops go first, since the worker renews the leases of all its attempts when it gets Done.
      */

@@ -42,16 +42,17 @@ static const char *limit_reason(const struct availability_check *check,
     if (limit == LIMIT_OVERTAKING)
         return arena_printf(
             arena, "%s has a waiting job that needs the rest of the GPUs that QoS %s allows",
-            user->name, qos->name);
+            fit_query_spells(query, user->name).text, qos->name);
     if (limit == LIMIT_RUNNING_JOBS || limit == LIMIT_GPUS)
-        return arena_printf(arena, "%s has as many %s as QoS %s allows", user->name,
+        return arena_printf(arena, "%s has as many %s as QoS %s allows",
+                            fit_query_spells(query, user->name).text,
                             limit == LIMIT_GPUS ? "GPUs" : "running jobs", qos->name);
     if (qos->max_submitted_per_user &&
         limits_usage(user, where).running +
                 admission_count(check->core, user, &user->pending, where) >=
             qos->max_submitted_per_user)
-        return arena_printf(arena, "%s has as many unfinished jobs as QoS %s allows", user->name,
-                            qos->name);
+        return arena_printf(arena, "%s has as many unfinished jobs as QoS %s allows",
+                            fit_query_spells(query, user->name).text, qos->name);
     return NULL;
 }
 

@@ -75,9 +75,10 @@ static const char *exclusion_text(const struct fit_query *query, struct arena *a
 {
     VEC_EACH (exclusion, query->user->exclusions)
         if (exclusion->node_id == group->node->id && exclusion->has_no_account)
-            return arena_printf(arena, "closed to %s, who has no account there", query->user->name);
+            return arena_printf(arena, "closed to %s, who has no account there",
+                                fit_query_spells(query, query->user->name).text);
     return arena_printf(arena, "closed to %s for a while, after failing to start one of their jobs",
-                        query->user->name);
+                        fit_query_spells(query, query->user->name).text);
 }
 
 /* These texts also appear in listings of nodes and GPUs, so they do not speak of one job. */
@@ -94,11 +95,12 @@ static const char *denial_text(struct arena *arena, const struct fit_query *quer
                             "can run 'gpool admin trust %s')",
                             lender, borrower, lender, borrower);
     case DENIAL_NO_SANDBOX:
-        return arena_printf(arena,
-                            "closed to other sites' jobs, because %s cannot make a sandbox: %s",
-                            group->node->name, group->node->inventory->sandbox_fault);
+        return arena_printf(
+            arena, "closed to other sites' jobs, because %s cannot make a sandbox: %s",
+            fit_query_spells(query, group->node->name).text, group->node->inventory->sandbox_fault);
     case DENIAL_USER:
-        return arena_printf(arena, "not lent to %s (see 'gpool sites')", query->user->name);
+        return arena_printf(arena, "not lent to %s (see 'gpool sites')",
+                            fit_query_spells(query, query->user->name).text);
     case DENIAL_NOT_PREEMPTIBLE:
         return "lent only to jobs with --preemptible";
     case DENIAL_CLOSED:
@@ -141,7 +143,7 @@ const char *obstacle_text(const struct fit_query *query, struct arena *arena,
         return denial_text(arena, query, group);
     if (obstacle == OBSTACLE_LIMIT)
         return arena_printf(arena, "closed to %s, whose account has no money left",
-                            query->user->name);
+                            fit_query_spells(query, query->user->name).text);
     if (obstacle == OBSTACLE_EXCLUDED)
         return exclusion_text(query, arena, group);
     if (obstacle == OBSTACLE_HELD &&
@@ -162,7 +164,8 @@ static const char *obstacle_detail(const struct fit_query *query, struct arena *
                                    enum obstacle obstacle, const struct gpu_group *group)
 {
     struct amount need = request_least(query->request, group);
-    const char *node = group->node->name, *needed = amount_text(arena, need, need.milligpus);
+    struct name_text name = fit_query_spells(query, group->node->name);
+    const char *node = name.text, *needed = amount_text(arena, need, need.milligpus);
     const Reservation *reservation = obstacle_reservation(query, group);
 
     switch (obstacle) {

@@ -8,22 +8,6 @@
 #include "broker/core/fit/limits.h"
 #include "proto/model/money.h"
 
-/* To the operator of any other site, a name of the first site needs its suffix. */
-static const char *name_for_operator(const struct fit_query *query,
-                                     const struct billing_account *account, struct arena *arena)
-{
-    const struct site *origin = query->request->origin;
-
-    if (strchr(account->name, '@'))
-        return account->name;
-    /* The core knows the first site's name only as that of a user without a suffix. */
-    if (strchr(query->user->name, '@'))
-        return "ACCOUNT";
-    return origin && origin != account->site
-               ? arena_printf(arena, "%s@%s", account->name, origin->name)
-               : account->name;
-}
-
 static const char *describe_funds(struct core *core, const struct fit_query *query,
                                   const struct site *site, struct arena *arena)
 {
@@ -34,11 +18,11 @@ static const char *describe_funds(struct core *core, const struct fit_query *que
         arena,
         "Account %s has %s left%s after the cost of its running jobs. An operator%s can add money "
         "with 'gpool admin credit %s AMOUNT'.",
-        account->name,
+        fit_query_spells(query, account->name).text,
         money_label(account->balance - billing_account_accruing(account, query->now_us),
                     core->rules->currency)
             .text,
-        at, *at ? " of that site" : "", name_for_operator(query, account, arena));
+        at, *at ? " of that site" : "", site_spells(site, account->name).text);
 }
 
 static const char *describe_refusal(struct core *core, struct job *job,
@@ -62,7 +46,8 @@ const char *site_limits_describe(struct core *core, struct job *job, const struc
 {
     struct site_qos where = {site, request_qos(job->request, site)};
     struct qos_usage usage = limits_usage(query->user, where);
-    const char *user = query->user->name, *at = sites_at(&core->cluster.sites, site, arena),
+    struct name_text name = fit_query_spells(query, query->user->name);
+    const char *user = name.text, *at = sites_at(&core->cluster.sites, site, arena),
                *there = *at ? " there" : "";
     const struct qos *qos = where.qos;
     const struct job *first;

@@ -208,7 +208,7 @@ static void explain_share(const struct explainer *explainer)
         explainer,
         "%s has %.1f%% of recent usage and %.1f%% of the shares, which gives a fair-share factor "
         "of %.3f (the highest goes first).",
-        own->name, 100 * usage, 100 * own->share / shares,
+        fit_query_spells(&explainer->query, own->name).text, 100 * usage, 100 * own->share / shares,
         fair_share_factor(usage, own->share / shares));
 }
 
@@ -236,8 +236,9 @@ static void explain_jobs_ahead(struct explainer *explainer)
     }
     qsort(explainer->ahead.items, explainer->ahead.len, sizeof(struct ahead_user), most_jobs_first);
     for (size_t i = 0; i < MIN(explainer->ahead.len, MOST_NAMED); i++)
-        buffer_printf(&names, "%s%" PRIu64 " from %s", i ? ", " : "",
-                      explainer->ahead.items[i].jobs, explainer->ahead.items[i].user->name);
+        buffer_printf(
+            &names, "%s%" PRIu64 " from %s", i ? ", " : "", explainer->ahead.items[i].jobs,
+            fit_query_spells(&explainer->query, explainer->ahead.items[i].user->name).text);
     add_line(explainer, "%" PRIu64 " waiting job%s ahead of it for the same %s: %s%s.",
              out->jobs_ahead, out->jobs_ahead == 1 ? " is" : "s are", resource, buffer_text(&names),
              explainer->ahead.len > MOST_NAMED ? ", and the rest from others" : "");
@@ -254,14 +255,15 @@ static void explain_order(struct explainer *explainer)
     add_line(explainer, "The queue is ordered by %s.", policy->order);
     add_line(explainer,
              "Its ordinal is %u, because %s has %u job%s running and %u waiting before this one%s.",
-             queue_ordinal(job), user->name, running, plural(running), queue_own_jobs_before(job),
+             queue_ordinal(job), fit_query_spells(&explainer->query, user->name).text, running,
+             plural(running), queue_own_jobs_before(job),
              queue_own_jobs_before(job) < tree_rank(&job->in_user) ? " for the same sites" : "");
     if (policy->follows_usage)
         explain_share(explainer);
     if (job->nice)
         add_line(explainer,
                  "Its --nice is %d. Among %s's own jobs, those with a lower --nice go first.",
-                 job->nice, user->name);
+                 job->nice, fit_query_spells(&explainer->query, user->name).text);
     if (job->priority || queue_is_overdue(job))
         add_line(explainer, "%s",
                  job->priority > 0 ? "An operator has moved it ahead in the queue."
@@ -282,7 +284,7 @@ static int64_t explain_placement(const struct explainer *explainer)
     if (explainer->query.learned && !explainer->query.request->wanted->n_estimates)
         VEC_EACH (each, explainer->query.learned->models)
             add_line(explainer, "%s's earlier jobs of this name took about %s%s%s.",
-                     explainer->query.user->name,
+                     fit_query_spells(&explainer->query, explainer->query.user->name).text,
                      format_duration((uint64_t)((each->mean_us + SECOND_US / 2) / SECOND_US)).text,
                      *each->model ? " on " : "", each->model);
     if (wait)
@@ -290,7 +292,8 @@ static int64_t explain_placement(const struct explainer *explainer)
             explainer,
             "It could start now, but would finish much sooner on node %s. It waits for that node "
             "until %s at the latest.",
-            cluster_node(&core->cluster, wait->node_id)->name,
+            fit_query_spells(&explainer->query, cluster_node(&core->cluster, wait->node_id)->name)
+                .text,
             format_zoned_moment(wait->until_us).text);
     if (plan && plan->matrix.tasks)
         add_line(explainer,

@@ -58,6 +58,12 @@ struct fit_query {
     int64_t waits_since_us; /* its submission, or a later start of a job with the same request */
 };
 
+/* Returns a full name as the query's user would type it. */
+static inline struct name_text fit_query_spells(const struct fit_query *query, const char *name)
+{
+    return site_spells(query->request->origin, name);
+}
+
 static inline enum limit fit_query_limit_on(const struct fit_query *query,
                                             const struct candidate *candidate)
 {

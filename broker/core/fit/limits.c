@@ -77,8 +77,8 @@ static bool names_are_known(const struct site *site, const struct user *user,
 
     if (*wanted->account && (rules->groups.len || !has_other_sites) &&
         !user_named_account(user, site, wanted->account))
-        return FAIL(error, "%s cannot charge the account '%s'; see 'gpool balance'", user->name,
-                    wanted->account);
+        return FAIL(error, "%s cannot charge the account '%s'; see 'gpool balance'",
+                    site_spells(request->origin, user->name).text, wanted->account);
     if (!*wanted->qos || (!rules->qos.len && has_other_sites) || rules_qos(rules, wanted->qos) ||
         rules_alias(rules, ALIAS_QOS, wanted->qos))
         return true;
@@ -98,9 +98,14 @@ bool limits_allow_job(const struct site *site, const struct user *user,
 
     if (!names_are_known(site, user, request, error))
         return false;
-    if (!user_may_use_qos(user, (struct site_qos){site, qos}))
-        return FAIL(error, "QoS %s is only for %s; choose another with --qos", qos->name,
-                    qos->users);
+    if (!user_may_use_qos(user, (struct site_qos){site, qos})) {
+        struct arena arena = {0};
+
+        error_set(error, "QoS %s is only for %s; choose another with --qos", qos->name,
+                  names_to_local(&arena, site_naming(request->origin), qos->users));
+        arena_free(&arena);
+        return false;
+    }
     for (size_t i = 0; i < ARRAY_LEN(caps); i++)
         if (caps[i] && wanted->gpus > caps[i])
             return FAIL(error, "QoS %s allows %u GPU%s for each %s, and this job asks for %u",

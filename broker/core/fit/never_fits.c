@@ -191,8 +191,8 @@ static void explain(const struct cluster *cluster, const struct rules *rules,
         "no node that this job can use%s has %s (a job runs on one node); the closest is %s, with "
         "%s%" PRId64 " core%s and %s of memory",
         is_confined ? " at its site" : "", asked.len ? asked.data + 2 : "enough room",
-        nearest->node->name, buffer_text(&offered), total.cpus, plural((uint64_t)total.cpus),
-        format_size((uint64_t)total.mem_mib).text);
+        site_spells(request->origin, nearest->node->name).text, buffer_text(&offered), total.cpus,
+        plural((uint64_t)total.cpus), format_size((uint64_t)total.mem_mib).text);
     for (size_t i = 0; wanted->gpus && i < nearest->node->inventory->n_gpus; i++)
         if (!nearest->node->devices[i].group)
             error_set(error, "%s; its GPU %zu is faulty just now", error->text, i);

@@ -24,7 +24,7 @@ static bool can_have_whole(const struct node *node, const Reservation *wanted, s
             return FAIL(
                 error,
                 "node %s is in reservation %s for some of that period; see 'gpool reservations'",
-                node->name, reserved->reservation->name);
+                site_spells(node->site, node->name).text, reserved->reservation->name);
     return true;
 }
 
@@ -79,8 +79,7 @@ static int emptiest_first(const void *a, const void *b)
 static bool is_among(const struct node *node, const char *site, const char *list)
 {
     return strcmp(node->site->name, site) == 0 && !node->record->revoked &&
-           (!*list || node_list_has(list, node->name) ||
-            node_list_has(list, name_split(node->name).name));
+           (!*list || node_list_has_at(list, node->name, site, true));
 }
 
 bool reservations_plan(const struct core *core, struct arena *arena, const char *site,

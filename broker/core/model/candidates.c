@@ -126,7 +126,7 @@ static bool has_model(const struct gpu_group *group, const char *models)
 /* A name without a site matches the node of that name at every site. */
 static bool is_listed(const char *list, const struct node *node)
 {
-    return node_list_has(list, node->name) || node_list_has(list, name_split(node->name).name);
+    return node_list_has_at(list, node->name, node->site->name, true);
 }
 
 bool request_lists_node(const struct resource_request *request, const struct node *node)

@@ -1,5 +1,7 @@
 #include "broker/core/model/membership.h"
 
+#include <strings.h>
+
 static void read_rules(struct membership *membership, const char *user)
 {
     const struct rules *rules = membership->site->rules;
@@ -47,12 +49,26 @@ bool user_may_use_qos(const struct user *user, struct site_qos where)
 
 const char *user_named_account(const struct user *user, const struct site *site, const char *name)
 {
-    return groups_named_account(&membership_at(user, site)->groups, user->name, name);
+    const user_groups *groups = &membership_at(user, site)->groups;
+    struct name_parts typed = name_split(name), own = name_split(user->name);
+    const char *named_site = *typed.site ? typed.site : own.site;
+
+    /* The account that the user would write in this way comes before others of its plain name. */
+    if (*named_site && *site->first_site) {
+        struct name_text full = name_to_grid(typed.name, named_site, site->first_site);
+        const char *account = groups_named_account(groups, user->name, full.text);
+
+        if (account && strcasecmp(account, full.text) == 0)
+            return account;
+    }
+    return groups_named_account(groups, user->name, name);
 }
 
 const char *user_account(const struct user *user, const struct site *site, const char *named)
 {
-    return groups_account(&membership_at(user, site)->groups, user->name, named);
+    const char *chosen = *named ? user_named_account(user, site, named) : NULL;
+
+    return chosen ? chosen : groups_account(&membership_at(user, site)->groups, user->name, "");
 }
 
 void user_free_memberships(struct user *user)

@@ -21,6 +21,7 @@ struct site *sites_get(struct sites *sites, const char *name)
     site = xcalloc(1, sizeof(*site));
     site->number = (uint32_t)sites->all.len;
     site->rules = &rules_none;
+    site->first_site = sites->first_site;
     snprintf(site->name, sizeof(site->name), "%s", name);
     VEC_PUSH(sites->all, site);
     return site;
@@ -52,6 +53,18 @@ struct rule_kinds sites_rule_kinds(const struct sites *sites, char *const *names
 const char *sites_at(const struct sites *sites, const struct site *site, struct arena *arena)
 {
     return sites->all.len > 1 ? arena_printf(arena, " at site %s", site->name) : "";
+}
+
+struct naming site_naming(const struct site *site)
+{
+    return site ? (struct naming){site->name, site->first_site} : (struct naming){"", ""};
+}
+
+struct name_text site_spells(const struct site *site, const char *full_name)
+{
+    struct naming naming = site_naming(site);
+
+    return name_to_local(full_name, naming.site, naming.first_site);
 }
 
 void sites_free(struct sites *sites)

@@ -9,6 +9,7 @@
 #include "broker/core/model/amount.h"
 #include "broker/core/model/rules.h"
 #include "proto/model/loan.h"
+#include "proto/model/names.h"
 
 struct loan {
     const struct site *borrower;
@@ -18,6 +19,7 @@ struct loan {
 
 struct site {
     char name[NAME_MAX_BYTES + 1];
+    const char *first_site;                          /* points to that of its struct sites */
     const struct rules *rules;                       /* those that hold on its nodes; never NULL */
     uint64_t rules_version;                          /* changes with `rules` */
     uint32_t number;                                 /* its index in sites->all */
@@ -33,7 +35,8 @@ struct site {
 
 struct sites {
     VEC(struct site *) all;
-    int64_t loans_reviewed_us; /* when the openings were last worked out */
+    char first_site[NAME_MAX_BYTES + 1]; /* see core_set_first_site */
+    int64_t loans_reviewed_us;           /* when the openings were last worked out */
 };
 
 struct rule_kinds {
@@ -57,4 +60,10 @@ const struct loan *site_loan(const struct site *lender, const struct site *borro
 struct rule_kinds sites_rule_kinds(const struct sites *sites, char *const *names, size_t count);
 /* Returns " at site NAME", to say whose rule is meant, or "" if the grid has no other site. */
 const char *sites_at(const struct sites *sites, const struct site *site, struct arena *arena);
+/*
+ * Returns a full name as the site's people would type it. A text about a job or a request is for
+ * its user's site, which is the request's `origin`. For a site of NULL the name stays as it is.
+ */
+struct name_text site_spells(const struct site *site, const char *full_name);
+struct naming site_naming(const struct site *site);
 void sites_free(struct sites *sites);

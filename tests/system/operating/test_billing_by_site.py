@@ -62,12 +62,12 @@ def test_each_site_charges_credits_and_audits_its_own(grid, lab, ann):
     bob_home, bob_away = cost_of(bob, "b"), cost_of(bob, "home")
 
     anns = {("home", "ann"): 7 - ann_home, ("b", "ann"): Decimal("0.01") - ann_away}
-    bobs = {("b", "bob@b"): -bob_home, ("home", "bob@b"): -bob_away}
+    bobs = {("b", "bob"): -bob_home, ("home", "bob"): -bob_away}
     assert money(ann) == near_all(anns) and money(bob) == near_all(bobs)
     assert set(money(me)) == {("home", ACCOUNT), ("home", "bob@b"), *anns}
-    assert set(money(lab)) == {("b", "bea@b"), ("b", "ann"), *bobs}
+    assert set(money(lab)) == {("b", "bea"), ("b", "ann@home"), *bobs}
     for operator, own_user, charged in (me, "ann", ann_home + bob_away), \
-                                       (lab, "bob@b", bob_home + ann_away):
+                                       (lab, "bob", bob_home + ann_away):
         audit = operator.json_of("admin", "audit", "--all")
         assert audit["balanced"] and Decimal(audit["charged"]) == near(charged)
         assert len({entry["operator"] for entry in audit["entries"]} - {None}) == 1
@@ -81,7 +81,10 @@ def test_each_site_charges_credits_and_audits_its_own(grid, lab, ann):
         ("b", near(ann_away - Decimal("0.01"))), ("home", near(bob_away))]
     assert Decimal(ours["net"]) == near(abs(ann_away - Decimal("0.01") - bob_away))
     said = me.run("admin", "statement", "--entries").stdout
-    assert said == lab.run("admin", "statement", "--entries").stdout
+    # Each reads the accounts as they would type them, and all else is the same.
+    theirs = lab.run("admin", "statement", "--entries").stdout
+    assert "bob@b" in said and "ann@home" in theirs
+    assert said.replace("bob@b", "bob").split() == theirs.replace("ann@home", "ann").split()
     assert f"{ours['debtor']} owes {ours['creditor']} {ours['net']} EUR." in said
     rows = csv.DictReader(io.StringIO(lab.run("admin", "statement", "--csv", "--entries").stdout))
     assert [(row["kind"], row["signed_by"], row["price"], row["note"]) for row in rows] == [
@@ -109,7 +112,7 @@ def test_money_from_home_buys_nothing_at_a_prepaid_lender(grid, lab, ann):
     grid.operator.run("admin", "credit", "ann", 1000)
     job = ann.submit("--site", "b", "-G", 1, "--", "true")
     assert ann.show(job)["reason"] == "InsufficientFunds"
-    assert set(money(lab)) == {("b", "bea@b")}
+    assert set(money(lab)) == {("b", "bea")}
     said = lab.run("admin", "credit", "ann@home", 1)
     assert said.stdout.splitlines()[1].split()[:2] == ["ann@home", "b"]
     assert "lowers what site home owes" in said.stderr
@@ -138,7 +141,7 @@ def test_a_third_site_learns_nothing_of_two_others(grid, lab, ann):
     third = grid.add_site("c", "cy")
     lab.run("admin", "credit", "ann@home", 5)
     cost_of(ann, "b")
-    assert set(money(third)) == {("c", "cy@c")} and third.json("usage") == []
+    assert set(money(third)) == {("c", "cy")} and third.json("usage") == []
     assert [each["entries"] for each in third.json_of("admin", "statement")] == [[], []]
     assert third.run("admin", "statement").stdout.count("\n") == 1
     assert third.json_of("admin", "audit", "--all")["entries"] == []

@@ -167,7 +167,7 @@ def test_a_lender_acts_on_its_own_nodes_only(lab, grid):
     grid.add_worker("near", "--name", "far", "--gpus", "t4:1")
     me.submit_gated("--site", "b", "-G", "l40:1", "--array", "0-1")
     window = Window(lab, "console")
-    window.shows("2 running", "far@b", "home far")
+    window.shows("2 running", "b    far", "home far@home")
     window.press("c").shows("Cancel job 1 ", "y yes, n no")
     window.press("y").shows("1 running")
     lab.run("admin", "drain", "far")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 import tarfile
 from decimal import Decimal
@@ -48,6 +49,11 @@ def settle(source, home, address):
     (home / "membership").write_bytes(own.SerializeToString())
 
 
+def at_b(name):
+    """Rewrites a name that a pattern has found in the release's output, as site b reads it now."""
+    return name[0].removesuffix("@b") if "@" in name[0] else f"{name[0]}@home"
+
+
 def money(user):
     return {(each["site"], each["account"]): each["balance"] for each in user.json("balance")
             if Decimal(each["balance"])}
@@ -70,14 +76,15 @@ def test_each_site_keeps_its_balances_and_entries(grid, release, source, needs_s
     # A balance stays with the site whose operator gave it.
     was = {each["account"]: each["balance"] for each in facts["balance"]}
     assert money(ada) == {("home", "vision"): was["vision"]}
-    assert money(bea) == {("b", "bob@b"): was["bob@b"]}
+    assert money(bea) == {("b", "bob"): was["bob@b"]}
 
     # The hashes that the first site's operators have kept still hold.
     old = [entry for entry in facts["audit"]["entries"] if entry["text"] != "took a backup"]
     assert audit(ada)["entries"][:len(old)] == old
     assert audit(ada)["carried"] == "-" + was["bob@b"]
     assert [entry["text"] for entry in audit(bea)["entries"]] == [
-        entry["text"] for entry in old if (entry["account"] or entry["operator"]).endswith("@b")]
+        entry["text"].replace("bob@b", "bob") if entry["account"] else entry["text"]
+        for entry in old if (entry["account"] or entry["operator"]).endswith("@b")]
     assert {(row["user"], row["site"]) for row in ada.json("usage", "--by", "user,site")} == {
         ("ann", "home"), ("ann", "b"), ("bob@b", "home"), ("vic@b", "home")}
     assert bea.json_of("admin", "statement")[0]["entries"] == []
@@ -120,10 +127,12 @@ def test_each_site_starts_with_a_copy_of_the_one_file_of_rules(grid, release, so
     assert [each["gpus"] for each in rules["partitions"]] == [0, 0, 2]
     for now, then in zip(rules["partitions"], facts["rules"]["partitions"]):
         now.update(nodes=then["nodes"], gpus=then["gpus"])
+    for then in facts["rules"]["qos"]:
+        then["users"] = then["users"] and re.sub(r"[\w@]+", at_b, then["users"])
     assert {key: rules[key] for key in facts["rules"]} == facts["rules"]
     assert rules["idle_end_s"] == 5400
     assert bea.json("cost", "-G", "l40:2").items() >= facts["cost"].items()
-    assert bea.slurm("sacctmgr", "-nP", "list", "user",
-                     "format=user,defaultaccount,qos").stdout == facts["users"]
+    users = bea.slurm("sacctmgr", "-nP", "list", "user", "format=user,defaultaccount,qos").stdout
+    assert users == re.sub(r"[\w@]+(?=\|)", at_b, facts["users"])
     assert "are as they were" in bea.run("admin", "reload", "-",
                                          stdin=bea.run("rules", "--ini").stdout).stdout

@@ -53,7 +53,7 @@ def test_a_grid_joins_with_all_that_it_has(grid, old):
     await_node(kim, "big1")
     assert "new fan" in bea.node("big2")["reason"]
     assert [(each["name"], each["users"]) for each in bea.json("reservations")] == [
-        ("talk", "kim@b")]
+        ("talk", "kim")]
     assert "small" in kim.refused("submit", "--qos", "small", "-G", 2, "--", "true")
     later = run_job(kim, "--qos", "small")
     assert later["id"] > job["id"] and (later["site"], later["user_site"]) == ("b", "b")
@@ -112,7 +112,7 @@ def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
     await_node(ada, "big1")
     assert books()[:3] == (before[0], runs, before[2])
     assert [Decimal(each["balance"]) for each in bea.json("balance")
-            if (each["account"], each["site"]) == ("bea@b", "b")] == [money]
+            if (each["account"], each["site"]) == ("bea", "b")] == [money]
     assert [site["lends_to"] for site in ada.json("sites") if site["name"] == "b"] == [[]]
     bea.run("admin", "trust", "home")
     run_job(ada, "--site", "b", "--chdir", "/tmp")

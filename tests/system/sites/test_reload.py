@@ -39,7 +39,7 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
     assert prices(lab) == prices(ada, "--site", "b") == {"l40": "2.000"}
     assert prices(ada) == prices(lab, "--site", "home") == {"l40": "5.000"}
     rules = lab.json("rules")
-    assert (rules["partitions"][0]["gpus"], rules["qos"][0]["users"]) == (2, "speech@b")
+    assert (rules["partitions"][0]["gpus"], rules["qos"][0]["users"]) == (2, "speech")
     assert (rules["currency"], rules["origin"]) == ("EUR", "lab.ini, which bea@b loaded")
     assert lab.run("rules", "--ini").stdout == LAB_RULES
     assert "operators of site b" in me.refused("rules", "--site", "b", "--ini")
@@ -67,7 +67,7 @@ def test_a_sites_rules_are_its_own_and_are_shown_by_site(grid, lab):
     assert ada.slurm("sacctmgr", "-nP", "list", "assoc", "format=cluster,account").stdout.split() \
         == ["home|ada", "b|speech@b", "b|ada"]
     assert lab.json_of("admin", "reserve", "talk", "--users", "speech", "--gpus", 1, "--duration",
-                       "1h")["users"] == "speech@b"
+                       "1h")["users"] == "speech"
 
 
 def test_a_reload_says_what_changed_and_what_matches_nothing(grid, lab):

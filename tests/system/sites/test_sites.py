@@ -83,7 +83,7 @@ def test_an_operator_has_power_at_their_own_site_only(grid, lab):
     lab.run("admin", "credit", "bob", 5)
     assert me.node("far")["reason"] == "drained by bea@b"
     assert {row["account"]: row["balance"] for row in lab.json("balance")} == {
-        "bea@b": "0.000", "bob@b": "5.000"}
+        "bea": "0.000", "bob": "5.000"}
 
 
 def test_two_people_and_two_nodes_may_share_a_name(grid, lab):
@@ -94,7 +94,7 @@ def test_two_people_and_two_nodes_may_share_a_name(grid, lab):
     jobs = [user.submit("--hold", "--", "true") for user in (first, second)]
     assert "belongs to kim@b" in first.refused("cancel", jobs[1])
     assert [job["id"] for job in first.json("queue", "--user", "kim@b")] == jobs[1:]
-    assert [job["user_site"] for job in first.json("queue", "--user", "kim")] == ["home", "b"]
+    assert [job["user_site"] for job in first.json("queue", "--user", "kim")] == ["home"]
     first.run("cancel", "--all")
     assert [job["id"] for job in first.json("queue")] == jobs[1:]
     assert sorted(node["site"] for node in first.json("nodes") if node["name"] == "twin") == [
