@@ -86,13 +86,20 @@ static const char *account_named(struct broker *broker, const Principal *caller,
     const char *site = *parts.site ? parts.site : caller->site;
     const Principal *user =
         member_by_typed_name(broker->store, &broker->arena, caller, ROLE__ROLE_USER, typed);
+    bool is_valid = text_is_full_name(typed) && site_exists(broker->store, site);
     const struct user_group *group =
-        text_is_full_name(typed) && site_exists(broker->store, site)
-            ? rules_group(rules, name_to_grid(parts.name, site, first_site).text)
-            : NULL;
+        is_valid ? rules_group(rules, name_to_grid(parts.name, site, first_site).text) : NULL;
 
     if (group || user)
         return group ? group->name : member_name(user);
+    if (is_valid && rules_group(core_site_rules(broker->core, site),
+                                name_to_grid(parts.name, site, first_site).text)) {
+        error_set(error,
+                  "'%s' is a group in the rules of site %s, and counts only there; credit its "
+                  "members, or put them in a group in your own rules",
+                  parts.name, site);
+        return NULL;
+    }
     error_set(error, "there is no user or group '%s' at site %s", parts.name, site);
     /* The likeliest cause is a borrower's name without its site. */
     if (!*parts.site &&

@@ -62,6 +62,15 @@ static void note_rule_kinds(struct core *core, const JobSpec *spec,
     checked->origin.ignores_account &= !*account || !kinds.has_groups;
 }
 
+/* Such sites have no nodes here, so the scheduler would only say that no node is large enough. */
+static bool all_sites_have_left(struct broker *broker, const JobSpec *spec)
+{
+    for (size_t i = 0; i < spec->n_sites; i++)
+        if (!site_load(broker->store, &broker->arena, spec->sites[i])->departure)
+            return false;
+    return spec->n_sites > 0;
+}
+
 static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
                        struct checked_submission *checked, struct error *error)
 {
@@ -96,6 +105,8 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
     checked->wants_mail |= spec->mail != NULL;
     if (!core_may_submit(broker->core, checked->origin.user_id, &template, spec_task_count(spec),
                          &checked->tally, error)) {
+        if (all_sites_have_left(broker, spec))
+            error_set(error, "site %s has left the grid", spec->sites[0]);
         if (!checked->only_site)
             core_advise_other_sites(broker->core, checked->origin.user_id, template.request,
                                     broker->now_us, error);

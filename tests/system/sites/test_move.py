@@ -100,6 +100,7 @@ def test_a_site_leaves_and_comes_back_with_its_debts(grid, needs_sandbox):
     assert {each["site"] for each in ada.json("balance")} == {"home"}
     assert {site["name"]: site["left"] for site in ada.json("sites")} == {"b": True, "home": False}
     assert [node["name"] for node in ada.json("nodes")] == ["gpu1"]
+    assert "site b has left the grid" in ada.refused("submit", "--site", "b", "--", "true")
     assert bea.json("rules")["currency"] == "EUR"
     alone = run_job(bea)
     money, runs = money_of(bea)["bea"], runs_of(bea)

@@ -110,6 +110,7 @@ def test_a_group_that_a_site_names_opens_nothing_at_another_site(grid, lab):
     grid.add_worker("near", "--gpus", "l40:1")
     grid.reload("[partition l40]\nprice = 5\n[group vision]\nmembers = ada")
     me.run("admin", "trust", "b")
+    assert "counts only there" in lab.refused("admin", "credit", "vision@home", 5)
     me.run("admin", "credit", "vision", 100)
     ada.run("run", "-G", 1, "--", "true")
     load(lab, "[group vision@home]\nmembers = bea\n[group ada@home]\nmembers = bea")
