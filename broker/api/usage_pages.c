@@ -45,7 +45,8 @@ bool usage_is_open_to(struct broker *broker, const Principal *caller, const Usag
             (strcmp(caller->site, row->site) == 0 || strcmp(caller->site, row->user_site) == 0));
 }
 
-bool usage_is_asked_for(const UsageQuery *query, const Principal *caller, const UsageRow *row)
+bool usage_is_asked_for(struct store *store, const UsageQuery *query, const Principal *caller,
+                        const UsageRow *row)
 {
     const JobRecord *attempt = row->record;
     struct name_parts user = name_split(query->user);
@@ -54,7 +55,7 @@ bool usage_is_asked_for(const UsageQuery *query, const Principal *caller, const 
            (!query->until_us || attempt->started_us < query->until_us) &&
            (!*query->site || strcmp(query->site, row->site) == 0) &&
            (!*query->user || (strcasecmp(user.name, name_split(row->user).name) == 0 &&
-                              strcmp(*user.site ? user.site : caller->site, row->user_site) == 0));
+                              member_filter_covers(store, caller, query->user, row->user_site)));
 }
 
 /* The charges from before each site had a ledger are the exception; see broker/db/migrate.c. */
@@ -135,7 +136,7 @@ static void add_row(struct report *report, uint64_t id, const HistoryRecord *job
     /* The reason is left out, since it can name the user's files. */
     attempt->reason = "";
     attempt->ending = NULL;
-    if (!usage_is_asked_for(report->query, caller, row))
+    if (!usage_is_asked_for(report->broker->store, report->query, caller, row))
         return;
     row->grid_number = report->grid_number;
     if (is_in_ledger_of(broker->store, caller, row))

@@ -17,4 +17,5 @@ UsagePage *usage_page(struct broker *broker, const Principal *caller, const Usag
  */
 bool usage_is_open_to(struct broker *broker, const Principal *caller, const UsageRow *row);
 /* Returns whether the row passes the query's filters. */
-bool usage_is_asked_for(const UsageQuery *query, const Principal *caller, const UsageRow *row);
+bool usage_is_asked_for(struct store *store, const UsageQuery *query, const Principal *caller,
+                        const UsageRow *row);

@@ -1,5 +1,7 @@
 #include "broker/db/members.h"
 
+#include <string.h>
+
 #include <strings.h>
 
 #include "base/log.h"
@@ -61,6 +63,17 @@ Principal *member_by_typed_name(struct store *store, struct arena *arena, const 
     struct name_parts parts = name_split(typed);
 
     return member_by_name(store, arena, *parts.site ? parts.site : caller->site, role, parts.name);
+}
+
+bool member_filter_covers(struct store *store, const Principal *caller, const char *typed,
+                          const char *site)
+{
+    struct name_parts parts = name_split(typed);
+
+    if (*parts.site)
+        return strcmp(parts.site, site) == 0;
+    return strcmp(caller->site, site) == 0 || !text_is_name(parts.name) ||
+           !store_has(store, TABLE_NAMES, name_key(caller->site, ROLE__ROLE_USER, parts.name));
 }
 
 void member_save(struct store *store, const Principal *principal)

@@ -17,6 +17,12 @@ struct scan member_scan_names(struct store *store, const char *site, Role role);
 /* Looks up NAME@SITE, or a plain NAME at the caller's site. Returns NULL if there is none. */
 Principal *member_by_typed_name(struct store *store, struct arena *arena, const Principal *caller,
                                 Role role, const char *typed);
+/*
+ * Returns whether a listing for this typed user covers the users of that name at `site`. A plain
+ * name means the caller's site, or every site if the caller's has no such user.
+ */
+bool member_filter_covers(struct store *store, const Principal *caller, const char *typed,
+                          const char *site);
 void member_save(struct store *store, const Principal *principal);
 /* Saves a new member, and indexes it by its id and by its name. */
 void member_add(struct store *store, const Principal *member);

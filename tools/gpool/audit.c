@@ -78,6 +78,11 @@ static void print_audit(const struct ledger_check *check)
         check->problem_count ? "does NOT balance" : "balances",
         money_label(check->credited, check->currency).text,
         money_label(check->charged, check->currency).text, check->charges, plural(check->charges)));
+    if (check->carried)
+        print_text_line(arena_printf(
+            &check->context->arena, "Closing and reopening accounts has carried %s %s this ledger.",
+            money_label(llabs(check->carried), check->currency).text,
+            check->carried < 0 ? "out of" : "into"));
     VEC_EACH (problem, check->problems)
         print_text_line(arena_printf(&check->context->arena, "  %s", *problem));
     printf("The last entry is number %" PRIu64 ", and its hash is %s.\n", check->entries,

@@ -1,7 +1,10 @@
 /* Listing jobs, showing one job in full, and explaining why a job waits. */
+#include <string.h>
+
 #include "broker/api/availability.h"
 #include "broker/api/handlers.h"
 #include "broker/api/job_access.h"
+#include "broker/db/members.h"
 #include "broker/db/submissions.h"
 #include "broker/service/job_info.h"
 #include "proto/model/job_spec.h"
@@ -58,8 +61,10 @@ void handle_list_jobs(const struct request *request)
             id = id < UINT64_MAX ? next_candidate(&at, query, id + 1) : 0;
             continue;
         }
-        if (*query->user && !name_matches(query->user, request->session->principal->site,
-                                          at.owner->claim->name, at.owner->site)) {
+        if (*query->user &&
+            (strcmp(name_split(query->user).name, at.owner->claim->name) != 0 ||
+             !member_filter_covers(request->broker->store, request->session->principal, query->user,
+                                   at.owner->site))) {
             id = next_candidate(&at, query, at.submission.id + at.submission.record->job_count);
             continue;
         }

@@ -135,7 +135,8 @@ UsagePage *history_page(struct broker *broker, const Principal *caller, const Us
         UsageRow *row = source->rows[i];
 
         make_native(broker, caller->site, row);
-        if (usage_is_asked_for(query, caller, row) && is_open_to(broker, caller, row))
+        if (usage_is_asked_for(broker->store, query, caller, row) &&
+            is_open_to(broker, caller, row))
             add_row(page, source, row);
     }
     *rows_read = source->n_rows;

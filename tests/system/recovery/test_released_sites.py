@@ -82,6 +82,7 @@ def test_each_site_keeps_its_balances_and_entries(grid, release, source, needs_s
     old = [entry for entry in facts["audit"]["entries"] if entry["text"] != "took a backup"]
     assert audit(ada)["entries"][:len(old)] == old
     assert audit(ada)["carried"] == "-" + was["bob@b"]
+    assert f"has carried {was['bob@b']}" in ada.run("admin", "audit").stdout
     assert [entry["text"] for entry in audit(bea)["entries"]] == [
         entry["text"].replace("bob@b", "bob") if entry["account"] else entry["text"]
         for entry in old if (entry["account"] or entry["operator"]).endswith("@b")]

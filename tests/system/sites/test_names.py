@@ -118,3 +118,12 @@ def test_a_jobs_variables_name_its_own_node(grid, lab, kims):
                             (second, "home", "box@home"):
         assert user.output_of(script, "--site", site, "-w", "box").split() == 2 * [
             f"NodeName={name}", name, f"ReqNodeList={name}"]
+
+
+def test_a_plain_user_whom_the_readers_site_lacks_is_found_at_the_others(grid, lab):
+    job = grid.add_user("ann").submit("--site", "b", "--", "true")
+    grid.operator.run("wait", job)
+    assert [each["id"] for each in lab.json("queue", "--all", "--user", "ann")] == [job]
+    assert [row["user"] for row in lab.json("usage", "--by", "job", "--user", "ann")] == [
+        "ann@home"]
+    assert lab.json("queue", "--all", "--user", "ann@b") == []
