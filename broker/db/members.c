@@ -1,7 +1,6 @@
 #include "broker/db/members.h"
 
 #include <string.h>
-
 #include <strings.h>
 
 #include "base/log.h"
