@@ -14,6 +14,7 @@
 #include "base/os/files.h"
 #include "base/os/process.h"
 #include "base/parse/units.h"
+#include "broker/db/members.h"
 #include "broker/db/meta.h"
 #include "proto/auth/keys.h"
 #include "store/backup.h"
@@ -25,7 +26,8 @@ enum {
 
 /*
  * A worker that had joined but not registered by the time of the backup may have run jobs since, so
- * it needs a node for the broker to wait for.
+ * it needs a node for the broker to wait for. A revoked one has run nothing, and would never
+ * report.
  */
 static void add_unregistered_workers(struct store *store)
 {
@@ -34,6 +36,7 @@ static void add_unregistered_workers(struct store *store)
         const Principal *member = scan_load(&at, &arena, &principal__descriptor);
 
         if (member->id && member->claim && member->claim->role == ROLE__ROLE_WORKER &&
+            !member_is_revoked(store, &arena, member) &&
             !store_has(store, TABLE_NODES, key_of_id(member->id)))
             discovery_update(store, member->site, member->id, &(Inventory)INVENTORY__INIT);
         arena_free(&arena);

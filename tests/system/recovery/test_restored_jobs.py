@@ -6,7 +6,7 @@ import signal
 
 from grid import until
 from peer import Client, pb
-from records import records, repeat
+from records import records, repeat, rewrite
 
 NOTE_RUN = ["--", "sh", "-c", "echo $GPOOL_JOB_ID >> ran"]
 
@@ -157,3 +157,18 @@ def test_a_node_with_very_much_to_report_keeps_its_connection(grid):
     restore(grid)
     worker.start()
     assert me.show(job)["state"] == "COMPLETED" and "missed its heartbeats" not in grid.broker.log()
+
+
+def test_restored_jobs_do_not_wait_for_a_worker_that_was_revoked_before_it_registered(grid, me):
+    grid.add_worker("gpu2", "--gpus", "none").stop()
+    grid.broker.stop()
+    rewrite(grid.broker, b"nodes", max(records(grid.broker, b"nodes")), None)
+    grid.broker.start()
+    me.run("admin", "revoke", "gpu2")
+    job = me.submit("--hold", "--", "true")
+    back_up(grid)
+
+    restore(grid)
+    assert [node["name"] for node in me.json("nodes")] == ["gpu1"]
+    me.run("release", job)
+    me.run("wait", job)
