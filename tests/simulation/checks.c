@@ -206,7 +206,8 @@ static bool has_its_cause(const struct task *task, const JobRecord *record)
         return task->was_cancelled || task->was_declared_lost;
     case JOB_STATE__PREEMPTED:
         return (task->is_preemptible || has_lost_its_loan(task, record)) &&
-               (record->attempts == task->max_attempts || task->may_be_gone);
+               (record->attempts == task->max_attempts || task->may_be_gone ||
+                task->was_declared_lost);
     case JOB_STATE__NODE_FAIL:
         return task->was_harmed || task->was_declared_lost || task->may_be_gone ||
                node_has_failed(record) || strstr(record->reason, "hardware fault") ||
@@ -239,14 +240,16 @@ static void check_billed_time(const struct task *task, const JobRecord *record, 
 }
 
 /*
- * A revoked node can send nothing. A broker that keeps finished jobs for only a minute may prune
- * one before its outputs come, and then tells the user that the job is gone.
+ * A node that is revoked or declared lost need send nothing. A broker that keeps finished jobs for
+ * only a minute may prune one before its outputs come, and then tells the user that the job is
+ * gone.
  */
 static void check_outputs(const struct task *task, const JobRecord *record)
 {
     const struct dispatch *last = dispatch_find(task->id, record->epoch, record->serial);
 
     if (!task->has_outputs || !last || !last->has_started || last->machine->is_revoked ||
+        task->was_declared_lost ||
         !(record->has_outputs || record->exited || record->state == JOB_STATE__TIMEOUT))
         return;
     if (!record->has_outputs || (!world.keep_s && !filestore_has_outputs(&last->id)))

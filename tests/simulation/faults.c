@@ -51,6 +51,21 @@ static void cut_network(struct machine *machine)
     worker_or_broker(machine)->cut_until_us = a_while_from_now_us();
 }
 
+/* A job on the machine is made to run long enough that it is frozen, and perhaps replaced. */
+static void cut_for_longer_than_a_lease(struct machine *machine)
+{
+    VEC_EACH (process, machine->processes) {
+        struct task *task = (*process)->task;
+        int64_t lease_us = (*process)->lease_s * SECOND_US;
+
+        if (!(*process)->live || !lease_us || task->ran_to_its_end || task->starts > 1)
+            continue;
+        task->run_us = MAX(task->run_us, world.now_us - (*process)->started_us + lease_us);
+        machine->actor.cut_until_us = world.now_us + lease_us * 3 / 2 + chance_us(lease_us);
+        return;
+    }
+}
+
 static void stall(struct machine *machine)
 {
     struct actor *actor = worker_or_broker(machine);
@@ -183,6 +198,7 @@ void fault_inject(uint32_t kinds)
         {"a crash within a step", crash_in_a_step},
         {"a power cut", cut_power},
         {"a cut link", cut_network},
+        {"a cut that outlasts a lease", cut_for_longer_than_a_lease},
         {"a stall", stall},
         {"a full disk", fill_disk},
         {"a clock jump", set_clock},

@@ -194,6 +194,7 @@ static bool must_seal(const struct member_site *site)
     return false;
 }
 
+/* An operator whose own grant was lost in a restore is told to make a new key, and does so. */
 void operator_repair(struct person *admin)
 {
     const struct member_site *site = admin->site;
@@ -205,5 +206,5 @@ void operator_repair(struct person *admin)
     else if (rules_in_force(site) != &site->rules[site->rules_count - 1])
         send_rules(admin);
     else if (world.was_restored && must_seal(site))
-        seal_site(admin, NULL, false);
+        seal_site(admin, NULL, admin->key_change.lacks_key);
 }

@@ -131,7 +131,14 @@ bool recovery_is_complete(void)
 void recovery_give_up(void)
 {
     const struct task *task = task_that_must_end();
+    struct job *job = task ? core_job(world.broker->core, task->id) : NULL;
+    Explanation why = EXPLANATION__INIT;
 
+    world.current = &world.broker_actor;
+    if (job && !job->run)
+        core_explain(world.broker->core, job, false, clock_wall_us(), &world.arena, &why);
+    for (size_t i = 0; i < why.n_lines; i++)
+        log_line("%s", why.lines[i]);
     if (task)
         violation("the faults have stopped, and job %" PRIu64 " never ends, though a site is open",
                   task->id);

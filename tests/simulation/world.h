@@ -386,7 +386,7 @@ void check_secrets(void);
 
 /* faults.c */
 enum {
-    FAULT_KINDS = 17
+    FAULT_KINDS = 18
 };
 /* Injects one fault, of a kind that `kinds` has a bit for. */
 void fault_inject(uint32_t kinds);
