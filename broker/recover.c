@@ -11,6 +11,7 @@
 #include "broker/service/backups.h"
 #include "broker/service/files.h"
 #include "broker/service/hooks.h"
+#include "broker/service/job_info.h"
 #include "broker/service/ledger.h"
 #include "broker/service/loans.h"
 #include "broker/service/site_rules.h"
@@ -40,16 +41,6 @@ static void recover_run_times(struct broker *broker, struct scan *at)
     core_restore_run_times(broker->core, (uint32_t)get_big_endian(at->key.bytes, sizeof(uint64_t)),
                            (uint32_t)key_last_id(&at->key),
                            scan_load(at, &broker->arena, &run_times__descriptor));
-}
-
-/* The core remembers the site, so that each user's large record is read only once. */
-static const char *site_of_user(struct broker *broker, uint32_t id)
-{
-    const struct user *user = core_user(broker->core, id);
-
-    if (!user->site)
-        core_set_user_site(broker->core, id, member_by_id(broker->store, &broker->arena, id)->site);
-    return user->site->name;
 }
 
 /*
@@ -105,7 +96,7 @@ static uint32_t recover_submission(struct broker *broker, uint64_t id)
     const SubmissionRecord *record = submission.record;
     struct job_template *templates =
         ARENA_ARRAY(&broker->arena, struct job_template, record->spec_count);
-    struct job_origin origin = {site_of_user(broker, record->user_id),
+    struct job_origin origin = {job_info_user_site(broker, record->user_id),
                                 record->user_id,
                                 record->directory,
                                 record->manifest,
@@ -144,7 +135,7 @@ static uint32_t recover_from_index(struct broker *broker, struct scan *unfinishe
     core_submit(broker->core, key_last_id(&unfinished->key), entry->user_id, entry->submitted_us,
                 entry->job_count, &template, 1);
     core_drop_template(broker->core, &template);
-    site_of_user(broker, entry->user_id);
+    job_info_user_site(broker, entry->user_id);
     return entry->job_count;
 }
 

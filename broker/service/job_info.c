@@ -115,3 +115,14 @@ void job_record_add_signer(struct store *store, struct arena *arena, const JobRe
     if (worker)
         ending->worker = worker->certificate;
 }
+
+/* The core remembers the site, so that each user's large record is read only once. */
+const char *job_info_user_site(struct broker *broker, uint32_t user_id)
+{
+    const struct user *user = core_user(broker->core, user_id);
+
+    if (!user->site)
+        core_set_user_site(broker->core, user_id,
+                           member_by_id(broker->store, &broker->arena, user_id)->site);
+    return user->site->name;
+}

@@ -23,3 +23,5 @@ JobInfo *job_info_reader_info(struct job_info_reader *at, uint64_t id);
 JobInfo *job_info_load(struct broker *broker, struct arena *arena, uint64_t id);
 /* Adds to the record's ending, if it has one, the certificate with which a client verifies it. */
 void job_record_add_signer(struct store *store, struct arena *arena, const JobRecord *record);
+
+const char *job_info_user_site(struct broker *broker, uint32_t user_id);

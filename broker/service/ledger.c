@@ -1,4 +1,5 @@
 #include "broker/service/ledger.h"
+#include "broker/service/job_info.h"
 
 #include <string.h>
 
@@ -41,13 +42,6 @@ void ledger_append(struct broker *broker, const char *site, const LedgerEntry *e
         set_balance(broker, site, stored.account, stored.balance);
 }
 
-static const char *site_of_user(struct broker *broker, uint32_t id)
-{
-    const struct site *known = core_user(broker->core, id)->site;
-
-    return known ? known->name : member_by_id(broker->store, &broker->arena, id)->site;
-}
-
 void ledger_charge(struct broker *broker, const struct effect *effect)
 {
     const JobRecord *attempt = effect->record;
@@ -58,7 +52,7 @@ void ledger_charge(struct broker *broker, const struct effect *effect)
         return;
 
     const char *site = core_node(broker->core, attempt->node_id)->site->name,
-               *user_site = site_of_user(broker, effect->user_id);
+               *user_site = job_info_user_site(broker, effect->user_id);
 
     entry.kind = ENTRY_KIND__ENTRY_CHARGE;
     entry.account = entry.amount ? attempt->terms->account : "";

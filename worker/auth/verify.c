@@ -166,22 +166,37 @@ static bool verify_submission(const struct verifier *verifier, struct verified_u
     return context != NULL;
 }
 
-/* Checks that the job is one of the submission's, and that it may run as it was assigned. */
+/* Returns the job's spec, unsealed, or NULL unless it is one of the submission's. */
+static const JobSpec *open_spec(struct arena *arena, struct verified_submission *submission,
+                                const Assignment *assignment, struct error *error)
+{
+    if (submission->spec && blob_equal(submission->packed_spec, assignment->spec) &&
+        assignment->position < spec_task_count(submission->spec))
+        return submission->spec;
+
+    JobSpec *spec = request_check_spec(arena, submission->request, assignment, error);
+
+    if (spec && submission->keys)
+        spec = spec_unseal(arena, spec, submission->keys, error);
+    if (spec && spec->n_array && !submission->spec) {
+        submission->packed_spec = blob_copy(&submission->arena, assignment->spec);
+        submission->spec = codec_clone(&submission->arena, spec);
+    }
+    return spec;
+}
+
+/* Checks that the job may run as it was assigned. */
 static bool verify_spec(const struct member *worker, struct arena *arena,
-                        const struct verified_submission *submission, const Assignment *assignment,
+                        struct verified_submission *submission, const Assignment *assignment,
                         struct verified_job *out, struct error *error)
 {
-    out->spec = request_check_spec(arena, submission->request, assignment, error);
+    out->spec = open_spec(arena, submission, assignment, error);
     if (!out->spec)
         return false;
     if (!spec_allows_site(out->spec, worker->identity.site->name))
         return FAIL(error, "its user did not allow this site");
-    if (submission->keys) {
-        out->spec = spec_unseal(arena, out->spec, submission->keys, error);
-        if (!out->spec)
-            return false;
+    if (submission->keys)
         out->key = key_blob(spec_job_key(out->spec, submission->keys));
-    }
     if (assignment->delegated_key &&
         !delegation_may_submit(out->spec, submission->context->manifest != NULL, error))
         return false;

@@ -25,6 +25,9 @@ struct verified_submission {
     const JobRequest *request;
     const SubmissionKeys *keys; /* NULL if it is not sealed */
     const JobContext *context;  /* unsealed; NULL until all of the checks have passed */
+    /* An array has one spec for all of its tasks, so that is kept too. */
+    blob packed_spec;
+    const JobSpec *spec; /* unsealed; NULL unless the submission is an array */
 };
 
 /* A cache entry for a user whose certificate is valid. */
