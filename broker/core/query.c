@@ -26,16 +26,16 @@ const struct rules *core_rules(const struct core *core)
     return core->rules;
 }
 
-const struct rules *core_site_rules(const struct core *core, const char *name)
+const struct rules *core_site_rules(const struct core *core, const char *site_name)
 {
-    const struct site *site = sites_find(&core->cluster.sites, name);
+    const struct site *site = sites_find(&core->cluster.sites, site_name);
 
     return site ? site->rules : &rules_none;
 }
 
-const char *core_rules_warning(const struct core *core, const char *name, struct arena *arena)
+const char *core_rules_warning(const struct core *core, const char *site_name, struct arena *arena)
 {
-    const struct site *site = sites_find(&core->cluster.sites, name);
+    const struct site *site = sites_find(&core->cluster.sites, site_name);
 
     if (!site)
         return "";
@@ -64,9 +64,9 @@ const char *core_rules_warning(const struct core *core, const char *name, struct
                : "";
 }
 
-uint32_t core_partition_gpus(const struct core *core, const char *name, size_t index)
+uint32_t core_partition_gpus(const struct core *core, const char *site_name, size_t index)
 {
-    const struct site *site = sites_find(&core->cluster.sites, name);
+    const struct site *site = sites_find(&core->cluster.sites, site_name);
 
     return site ? (uint32_t)whole_gpus(site->partition_totals[index].milligpus) : 0;
 }

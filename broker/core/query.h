@@ -29,11 +29,11 @@ struct core_totals core_totals(const struct core *core);
 /* Returns the rules whose grid's part is in force. For anything else, ask core_site_rules. */
 const struct rules *core_rules(const struct core *core);
 /* Returns the rules that hold on the site's nodes, which are `rules_none` if it has none. */
-const struct rules *core_site_rules(const struct core *core, const char *site);
+const struct rules *core_site_rules(const struct core *core, const char *site_name);
 /* Returns the first thing in the site's rules that is allowed but is likely a mistake, or "". */
-const char *core_rules_warning(const struct core *core, const char *site, struct arena *arena);
+const char *core_rules_warning(const struct core *core, const char *site_name, struct arena *arena);
 /* Returns how many GPUs the partition has, by its index in the site's rules. */
-uint32_t core_partition_gpus(const struct core *core, const char *site, size_t index);
+uint32_t core_partition_gpus(const struct core *core, const char *site_name, size_t index);
 
 /* See sites_rule_kinds. */
 struct rule_kinds core_rule_kinds(const struct core *core, char *const *sites, size_t site_count);

@@ -144,11 +144,13 @@ SiteSecret *site_secret_generate(struct arena *arena, SealingKey *key, const Key
 {
     ARENA_NEW(arena, SiteSecret, secret, SITE_SECRET__INIT);
     Keyring secrets = earlier ? *earlier : empty;
+    uint8_t *public_half = arena_alloc(arena, KEY_BYTES),
+            *secret_half = arena_alloc(arena, KEY_BYTES);
 
     secret->version = key->version;
-    secret->sealing_key = key->key = key_blob(arena_alloc(arena, KEY_BYTES));
-    secret->secret = key_blob(arena_alloc(arena, KEY_BYTES));
-    crypto_box_keypair(secret->sealing_key.data, secret->secret.data);
+    crypto_box_keypair(public_half, secret_half);
+    secret->sealing_key = key->key = key_blob(public_half);
+    secret->secret = key_blob(secret_half);
     secrets.n_pair_keys = 0;
     key->earlier =
         seal(arena, earlier_versions_key(secret).bytes, key->key, codec_pack(arena, &secrets));

@@ -36,8 +36,9 @@ static struct name_text rebase(struct list_item name, const char *from, const ch
 {
     const char *at = memchr(name.text, '@', name.len);
     size_t len = at ? (size_t)(at - name.text) : name.len;
-    struct list_item site = len + 1 < name.len ? (struct list_item){at + 1, name.len - len - 1}
-                                               : (struct list_item){from, strlen(from)};
+    struct list_item site = at && len + 1 < name.len
+                                ? (struct list_item){at + 1, name.len - len - 1}
+                                : (struct list_item){from, strlen(from)};
     struct name_text out;
     char *end = mempcpy(out.text, name.text, MIN(len, NAME_MAX_BYTES));
 

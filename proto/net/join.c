@@ -143,7 +143,7 @@ static bool plan_keys(struct member *member, const char *folder, struct connecti
                                            : NULL)
                    ->key;
 
-    if (key.len)
+    if (welcome->keys && key.len)
         change->message = key_change_of_grant(
             arena, self->holder->role == ROLE__ROLE_USER
                        ? grant_make(arena, own, key,

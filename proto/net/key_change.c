@@ -99,7 +99,8 @@ static void mark_surplus(struct survey *survey)
 {
     struct holder *all = survey->holders.items;
 
-    qsort(all, survey->holders.len, sizeof(*all), compare_issuers);
+    if (all)
+        qsort(all, survey->holders.len, sizeof(*all), compare_issuers);
     for (size_t first = 0, end = 0; first < survey->holders.len; first = end) {
         while (end < survey->holders.len && compare_issuers(&all[first], &all[end]) == 0)
             end++;

@@ -85,7 +85,7 @@ static void found_site(struct setup *setup, struct member_site *site)
     struct key_change change;
 
     site->number = (uint32_t)(site - world.sites);
-    site->name = names[site->number];
+    site->name = names[site->number % MOST_SITES];
     site->admin = &world.people[MOST_USERS + site->number];
     site->first_machine = &world.machines[site->number];
     site->has_qos = chance_below(4) != 0;

@@ -129,12 +129,15 @@ static bool check_job(const struct client *client, struct arena *arena, const As
 bool signed_job_open(const struct client *client, struct arena *arena, const Assignment *proof,
                      struct signed_job *job, struct error *error)
 {
-    *job = (struct signed_job){proof && proof->id ? proof->id->job_id : 0, .client = client};
-    if (job->id && !proof->request && !submitted_is_noted(client, job->id)) {
+    *job = (struct signed_job){.client = client};
+    if (!proof || !proof->id || !proof->id->job_id)
+        return FAIL(error, "the broker did not send the job as its user signed it");
+    job->id = proof->id->job_id;
+    if (!proof->request && !submitted_is_noted(client, job->id)) {
         job->doubt = "the broker does not have its signature";
         return true;
     }
-    if (!job->id || !proof->user || !proof->request)
+    if (!proof->user || !proof->request)
         return FAIL(error, "the broker did not send the job as its user signed it");
     return check_job(client, arena, proof, job, error) ||
            FAIL(error, "cannot read job %" PRIu64 ": %s", job->id, error->text);

@@ -63,15 +63,14 @@ static EndReason check_job(struct worker *worker, struct arena *arena, const Ass
     return END_REASON__END_REASON_NONE;
 }
 
-/* The result borrows `log` and `mark`. */
-static struct launch_node describe_node(struct worker *worker, const char *log, const char *mark)
+/* The result borrows `mark`, and has no `log` yet. */
+static struct launch_node describe_node(struct worker *worker, const char *mark)
 {
     return (struct launch_node){.name = worker_node_name(worker),
                                 .inventory = &worker->inventory,
                                 .gpus = &worker->gpus,
                                 .cores = &worker->cores,
                                 .filters_devices = worker->cgroups.filters_devices,
-                                .log = log,
                                 .mark = mark,
                                 .member = &worker->member,
                                 .site = worker->member.identity.site->name,
@@ -163,9 +162,8 @@ static uint32_t count_unstarted(const struct worker *worker, const AttemptRecord
 static EndReason prepare(struct worker *worker, struct arena *arena, const Assignment *assignment,
                          struct attempt *attempt, struct error *error)
 {
-    struct path log = {""};
     struct run_mark mark = attempt_mark(worker, attempt);
-    struct launch_node node = describe_node(worker, log.text, mark.text);
+    struct launch_node node = describe_node(worker, mark.text);
     AttemptRecord record = ATTEMPT_RECORD__INIT;
     struct launch launch = {&attempt->launch_spec, &record};
     struct verified_job job;
@@ -177,8 +175,12 @@ static EndReason prepare(struct worker *worker, struct arena *arena, const Assig
         return refusal;
     while (job.key.len && !record.log_tag)
         randombytes_buf(&record.log_tag, sizeof(record.log_tag));
-    log = logs_path(&worker->logs, (struct log_name){assignment->id->job_id, assignment->id->serial,
-                                                     record.log_tag});
+
+    struct path log =
+        logs_path(&worker->logs, (struct log_name){assignment->id->job_id, assignment->id->serial,
+                                                   record.log_tag});
+
+    node.log = log.text;
 
     /* A guest's job that sent no files can write outputs only in its submitter's own directory. */
     const StageRequest *stage = node.sandbox && !job.context->manifest

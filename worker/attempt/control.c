@@ -51,7 +51,7 @@ void control_read_log(struct worker *worker, const LogQuery *query)
     const AttemptRecord *record = attempt_store_load(worker->attempt_store, &arena, &id);
     const Outcome *outcome = record ? record->attempt_report->outcome : NULL;
 
-    if (attempt_record_results_key(record, &source.key))
+    if (record && attempt_record_results_key(record, &source.key))
         source.name = log_name_of(record);
     for (size_t i = 0; outcome && i < MIN(outcome->n_tails, STREAM_COUNT); i++)
         source.least_bytes[i] = outcome->tails[i]->offset;

@@ -142,11 +142,16 @@ bool account_map_read(struct account_map *map, struct error *error)
         is_valid = add_line(&fresh, strsep(&rest, "\n"), error) ||
                    FAIL(error, "%s, line %d: %s", map->path, number, error->text);
     buffer_free(&text);
-    is_valid = is_valid && apply_pins(&fresh, error);
-    account_map_free(is_valid ? map : &fresh);
-    if (is_valid)
-        *map = fresh;
-    return is_valid;
+    if (!is_valid || !apply_pins(&fresh, error)) {
+        account_map_free(&fresh);
+        return false;
+    }
+
+    struct account_map before = *map;
+
+    *map = fresh;
+    account_map_free(&before);
+    return true;
 }
 
 void account_map_refresh(struct account_map *map)

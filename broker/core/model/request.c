@@ -125,6 +125,7 @@ const struct qos *request_qos(const struct resource_request *request, const stru
 
 static void request_free(struct request_table *requests, struct resource_request *request)
 {
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see the table's invariant */
     HASH_DEL(requests->table, request);
     VEC_FREE(request->candidates);
     VEC_FREE(request->exclusions);
