@@ -236,8 +236,9 @@ class Grid:
         self.processes = [p for p in self.processes if p.returncode is None] + [process]
         return process
 
-    def start_broker(self, config="", host="127.0.0.1", **options):
-        """Starts the broker with these rules, and returns the grid's first operator."""
+    def start_broker(self, config="", host="127.0.0.1", client=None, **options):
+        """Starts the broker with these rules, and returns the grid's first operator, who uses the
+        program `client` if that is given."""
         self.rules.write_text(f"[grid]\n{config}\n")
         self.broker = Daemon(self, "gpool-broker", "broker",
                              ["--config", self.rules, "--listen", f"{host}:0"], **options)
@@ -245,6 +246,7 @@ class Grid:
         token = subprocess.run([BUILD / "gpool-broker", "--state", self.broker.state, "--init"],
                                capture_output=True, text=True, check=True, env=self.env).stdout
         self.operator = User(self, ACCOUNT)
+        self.operator.program = client or self.operator.program
         self.operator.run("join", token)
         return self.operator
 

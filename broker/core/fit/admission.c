@@ -48,7 +48,7 @@ static bool partitions_are_known(const struct core *core, const struct site *sit
 static bool has_nodes_for(const struct core *core, const struct resource_request *request)
 {
     VEC_EACH (gpu_type, core->cluster.gpu_types)
-        if (tree_size(&(*gpu_type)->groups) && request_allows_site(request, (*gpu_type)->site))
+        if (gpu_type_has_hardware(*gpu_type) && request_allows_site(request, (*gpu_type)->site))
             return true;
     return false;
 }

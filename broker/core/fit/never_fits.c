@@ -32,6 +32,8 @@ static const struct gpu_group *nearest_group(const struct resource_request *requ
                           thousandths_met(total.cpus, wanted->cpus) +
                           thousandths_met(total.mem_mib, (int64_t)wanted->mem_mib);
 
+            if (!group->node->inventory->cpus)
+                continue;
             if (only_accepted &&
                 node_filter(&(struct fit_query){.request = request}, group) == OBSTACLE_RULED_OUT)
                 continue;
@@ -61,7 +63,7 @@ static bool list_types(const struct cluster *cluster, const struct resource_requ
     bool has_nodes = false;
 
     VEC_EACH (gpu_type, cluster->gpu_types) {
-        if (!tree_size(&(*gpu_type)->groups) || !request_allows_site(request, (*gpu_type)->site))
+        if (!gpu_type_has_hardware(*gpu_type) || !request_allows_site(request, (*gpu_type)->site))
             continue;
         has_nodes = true;
         if ((*gpu_type)->kind == GPU_TYPE_GPUS &&
@@ -83,8 +85,9 @@ static void explain_missing_type(const struct cluster *cluster,
         buffer_printf(&asked, " in partition '%s'", wanted->partition);
     if (wanted->gpu_mem_mib)
         buffer_printf(&asked, " with %s of memory", format_size(wanted->gpu_mem_mib).text);
-    list_types(cluster, request, &present);
-    if (present.len)
+    if (!list_types(cluster, request, &present))
+        error_set(error, "the grid has no worker that can be used");
+    else if (present.len)
         error_set(error, "no node has a GPU%s; the grid's GPUs are %s", buffer_text(&asked),
                   present.data);
     else

@@ -58,6 +58,14 @@ static struct gpu_type *find_or_add_type(struct cluster *cluster, const struct g
     return gpu_type;
 }
 
+bool gpu_type_has_hardware(const struct gpu_type *gpu_type)
+{
+    TREE_EACH (group, &gpu_type->groups, struct gpu_group, in_gpu_type)
+        if (group->node->inventory->cpus)
+            return true;
+    return false;
+}
+
 void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
                         void (*visit)(void *context, const char *model, uint64_t nominal_mib),
                         void *context)

@@ -122,6 +122,11 @@ struct cluster {
 void cluster_free(struct cluster *cluster);
 /* Returns NULL if no node has that id. */
 struct node *cluster_node(const struct cluster *cluster, uint32_t id);
+/*
+ * Whether any node of this type has known hardware. A node has none once it is revoked, and can
+ * have none after a restore or a move, until its worker connects.
+ */
+bool gpu_type_has_hardware(const struct gpu_type *gpu_type);
 /* Implements a catalog's find_types without a store, for the simulator and the tests. */
 void cluster_find_types(const struct cluster *cluster, const char *model, uint64_t min_mem_mib,
                         void (*visit)(void *context, const char *model, uint64_t nominal_mib),

@@ -40,8 +40,8 @@ def released(needs_all):
 
 
 def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(grid, released):
-    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 4s")
-    grid.programs, me.program = released, released / "gpool"
+    me = grid.start_broker("heartbeat = 1s\nrequeue_after = 4s", client=released / "gpool")
+    grid.programs = released
     worker = grid.add_worker("gpu1", "--cpus", 8)
     script = f"trap 'echo warned' USR1; {grid.gated[2]}; exit 3"
     ended, stopped, signalled, leased = jobs = [
@@ -56,6 +56,7 @@ def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(g
     until(lambda: not is_alive(supervisors[ended]), "a job to end while there is no worker")
     worker.command[0], me.program = BUILD / "gpool-worker", BUILD / "gpool"
     worker.start()
+    me.run("admin", "seal")
     assert me.ended(ended)["exit_code"] == 3
 
     me.slurm("scancel", "--full", "--signal=USR1", signalled)
@@ -78,7 +79,7 @@ def test_the_jobs_of_old_supervisors_are_renewed_signalled_stopped_and_settled(g
 def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(grid, released,
                                                                              change):
     """A running worker meets such a supervisor once an upgrade has replaced the programs."""
-    me = grid.start_broker()
+    me = grid.start_broker(client=released / "gpool")
     of_worker, of_supervisor = (released, BUILD) if change == "upgrade" else (BUILD, released)
     grid.programs = grid.folder / "programs"
     grid.programs.mkdir()
@@ -86,7 +87,6 @@ def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(gri
         shutil.copy((of_supervisor if program == "gpool-supervisor" else of_worker) / program,
                     grid.programs)
     worker = grid.add_worker("gpu1")
-    me.program = released / "gpool"
     job = me.submit("--", "touch", grid.work / "ran")
     until(lambda: "if gpool was upgraded, restart the worker" in me.node("gpu1")["reason"],
           "the node to report its fault")
@@ -99,8 +99,8 @@ def test_a_supervisor_of_another_release_starts_no_job_and_the_node_says_why(gri
 
 
 def test_an_old_replica_that_pairs_by_counting_gives_no_result(grid, released):
-    me = grid.start_broker()
-    grid.programs, me.program = released, released / "gpool"
+    me = grid.start_broker(client=released / "gpool")
+    grid.programs = released
     worker = grid.add_worker("gpu1")
     job = serve(me, "old", "--", "sed", "-u", "")
     process(grid, "sed", job)

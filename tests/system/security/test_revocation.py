@@ -95,3 +95,11 @@ def test_after_a_restore_a_node_charges_nobody_of_another_site_on_its_word(grid,
     assert [job["state"] for job in me.json("queue", "--all")] == ["COMPLETED"] * 2
     assert [row["balance"] for row in ann.json("balance")] == ["0.000"]
     assert lab.json("balance")[0]["balance"].startswith("-")
+
+
+def test_a_job_waits_for_a_new_worker_once_the_only_one_is_revoked(grid, me):
+    me.run("admin", "revoke", "gpu1")
+    submitted = me.run("submit", "--", "true")
+    assert "no worker" in submitted.stderr and "0 cores" not in submitted.stderr
+    grid.add_worker("gpu2")
+    assert me.ended(int(submitted.stdout))["node"] == "gpu2"

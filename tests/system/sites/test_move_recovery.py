@@ -92,7 +92,7 @@ def test_a_revoked_site_leaves_with_its_history_and_can_do_nothing_else(grid):
 
 
 def test_a_grid_takes_the_name_of_a_site_that_was_founded_by_mistake(grid, me, host):  # noqa: F811
-    mistaken = host.add_site("b", "root")
+    mistaken = host.add_site("b", "mia")
     assert "have it revoked" in me.refused("join", host.operator.invite("site", "b", "--replace"))
     host.operator.run("admin", "revoke", "b")
     join(me, host, "b", "--replace")
