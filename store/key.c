@@ -11,7 +11,8 @@ enum {
 static void key_add(struct key *key, const void *data, size_t len)
 {
     assert(len <= sizeof(key->bytes) - key->len);
-    memcpy(key->bytes + key->len, data, len);
+    if (len)
+        memcpy(key->bytes + key->len, data, len);
     key->len += len;
 }
 
