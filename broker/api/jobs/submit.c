@@ -31,7 +31,8 @@ struct checked_submission {
     outline_counts tally;
     struct job_origin origin;
     uint32_t job_count;
-    const char *only_site; /* if a job is the submitter, the site where it runs */
+    const char *only_site;              /* if a job is the submitter, the site where it runs */
+    char remaining[NAME_MAX_BYTES + 1]; /* the last site found to be in the grid still */
     bool names_qos, names_account, wants_mail;
     bool has_partitions; /* at one of its sites */
 };
@@ -62,13 +63,23 @@ static void note_rule_kinds(struct core *core, const JobSpec *spec,
     checked->origin.ignores_account &= !*account || !kinds.has_groups;
 }
 
-/* Such sites have no nodes here, so the scheduler would only say that no node is large enough. */
-static bool all_sites_have_left(struct broker *broker, const JobSpec *spec)
+/* A job waits for a site that has no worker yet, but a site that is gone will never have one. */
+static bool some_site_remains(struct broker *broker, const JobSpec *spec,
+                              struct checked_submission *checked, struct error *error)
 {
-    for (size_t i = 0; i < spec->n_sites; i++)
-        if (!site_load(broker->store, &broker->arena, spec->sites[i])->departure)
-            return false;
-    return spec->n_sites > 0;
+    const SiteRecord *site = NULL;
+
+    if (spec_allows_site(spec, checked->origin.site) || spec_allows_site(spec, checked->remaining))
+        return true;
+    for (size_t i = spec->n_sites; i-- > 0;) {
+        site = site_load(broker->store, &broker->arena, spec->sites[i]);
+        if (!site->departure && !site->revoked) {
+            snprintf(checked->remaining, sizeof(checked->remaining), "%s", spec->sites[i]);
+            return true;
+        }
+    }
+    return !site || FAIL(error, "site %s %s", spec->sites[0],
+                         site->departure ? "has left the grid" : "was revoked");
 }
 
 static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch,
@@ -84,7 +95,8 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
         return false;
     if (!sites_exist(broker->store, spec->sites, spec->n_sites, error))
         return false;
-    if (!request_agrees_with_spec(checked->request, spec, error))
+    if (!request_agrees_with_spec(checked->request, spec, error) ||
+        !some_site_remains(broker, spec, checked, error))
         return false;
     if ((!spec->n_sites || spec->any_site) && site_exists(broker->store, ANY_SITE))
         return FAIL(error, "--site any is ambiguous, since a site has that name; list the sites, "
@@ -105,8 +117,6 @@ static bool check_spec(struct broker *broker, const JobSpec *spec, bool in_batch
     checked->wants_mail |= spec->mail != NULL;
     if (!core_may_submit(broker->core, checked->origin.user_id, &template, spec_task_count(spec),
                          &checked->tally, error)) {
-        if (all_sites_have_left(broker, spec))
-            error_set(error, "site %s has left the grid", spec->sites[0]);
         if (!checked->only_site)
             core_advise_other_sites(broker->core, checked->origin.user_id, template.request,
                                     broker->now_us, error);
