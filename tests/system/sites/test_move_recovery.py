@@ -68,7 +68,7 @@ def test_a_revoked_site_leaves_with_its_history_and_can_do_nothing_else(grid):
     bea.run("admin", "revoke", "gone")
     runs = runs_of(bea)
     ada.run("admin", "revoke", "b")
-    assert "revoked" in ada.refused("submit", "--site", "b", "--", "true")
+    assert "site b was revoked" in ada.run("submit", "--site", "b", "--", "true", status=1).stderr
 
     for command in ["queue"], ["admin", "invite", "user", "lee"], ["admin", "audit"]:
         assert "site b was revoked" in bea.refused(*command)
