@@ -144,4 +144,5 @@ class Relay:
     def close(self):
         self.server.shutdown(socket.SHUT_RDWR)
         self.server.close()
-        assert self.failures == []
+        if self.failures:
+            raise self.failures[0]

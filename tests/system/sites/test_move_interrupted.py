@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,8 @@ class Move:
             probe = Probe(self.new, Keys(token.invitation_seed), token.grid)
             self.arrival = lambda: probe.ask(arrive=pb.ArrivalRequest()).arrival
         self.process = None
+        # Each relayed connection has its own thread, but they share the probes and the process.
+        self.lock = threading.Lock()
 
     def state(self):
         arrival, departure = self.arrival(), departure_of(self.probe)
@@ -48,13 +51,16 @@ class Move:
     def run(self, drops):
         """Runs the command while `drops` sees each reply first, and returns its exit status."""
         def while_it_runs():
-            return self.process and self.process.poll() is None and drops()
+            with self.lock:
+                return self.process and self.process.poll() is None and drops()
 
         for relay in self.relays:
             relay.drops = while_it_runs
-        self.process = self.operator.start(*self.command)
+        with self.lock:
+            self.process = self.operator.start(*self.command)
         self.said = self.process.communicate(timeout=PATIENCE_S)[1]
-        status, self.process = self.process.returncode, None
+        with self.lock:
+            status, self.process = self.process.returncode, None
         return status
 
     def kill_command(self):
