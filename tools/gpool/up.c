@@ -263,6 +263,16 @@ static bool is_cut_off(struct context *context, const struct up_plan *plan)
            context->client.connection.state != CONNECTION_UP;
 }
 
+static bool ensure_sealing_key(struct context *context, const struct up_plan *plan)
+{
+    if (is_cut_off(context, plan) || seal_if_needed(context))
+        return true;
+    /* If the broker has died meanwhile, that is the cause to report. */
+    if (!plan->has_moved_away)
+        check_running(&plan->wanted, "broker", &context->error);
+    return false;
+}
+
 static bool bring_up_worker(struct context *context, struct up_plan *plan)
 {
     const char *run_as = plan->wanted.values[SETTING_RUN_AS];
@@ -291,8 +301,7 @@ int command_up(struct context *context, int argc, char **argv)
     if (setenv("GPOOL_HOME", member_user_folder().text, 1) != 0 || chdir("/") != 0)
         die("cannot leave the current directory: %s", strerror(errno));
     if (!up_settings_lock(&context->error) || !up_plan_make(context, given, &plan) ||
-        !bring_up_broker(context, &plan) ||
-        !(is_cut_off(context, &plan) || seal_if_needed(context)) ||
+        !bring_up_broker(context, &plan) || !ensure_sealing_key(context, &plan) ||
         !bring_up_worker(context, &plan) || !up_settings_save(&plan.wanted, &context->error))
         return context_fail(context);
     return status_print(context, &plan.wanted, given[UP_FLAG_JSON]);
