@@ -47,7 +47,8 @@ bool helper_start(struct helper *helper, char **argv, const int *fds, int fd_cou
 
     if (pipe2(errors, O_CLOEXEC | O_NONBLOCK) != 0)
         return FAIL(error, "cannot make a pipe: %s", strerror(errno));
-    *helper = (struct helper){argv[0], fork(), errors[0]};
+    *helper = (struct helper){.pid = fork(), .errors_fd = errors[0]};
+    snprintf(helper->name, sizeof(helper->name), "%s", argv[0]);
     if (helper->pid == 0)
         exec_helper(argv, fds, fd_count, errors[1], has_own_mounts);
     close(errors[1]);

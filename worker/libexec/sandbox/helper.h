@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 struct helper {
-    const char *name;
+    char name[32]; /* a copy, since its command may be freed before it is awaited */
     pid_t pid;
     int errors_fd;
 };
