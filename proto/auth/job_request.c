@@ -86,14 +86,19 @@ JobRequest *request_unpack(struct arena *arena, const Signed *signed_message, bl
     return NULL;
 }
 
+static bool context_has_hash(blob context, blob signed_hash, struct error *error)
+{
+    return blob_equal(signed_hash, key_blob(hash_of(PURPOSE_CONTEXT, context).bytes)) ||
+           FAIL(error, "the job's script or environment is not the one its user signed");
+}
+
 JobContext *request_check_context(struct arena *arena, const JobRequest *request, blob context,
                                   bool is_public_part, struct error *error)
 {
-    if (blob_equal(is_public_part ? request->public_hash : request->context_hash,
-                   key_blob(hash_of(PURPOSE_CONTEXT, context).bytes)))
-        return context_unpack(arena, context, error);
-    error_set(error, "the job's script or environment is not the one its user signed");
-    return NULL;
+    blob signed_hash = is_public_part ? request->public_hash : request->context_hash;
+
+    return context_has_hash(context, signed_hash, error) ? context_unpack(arena, context, error)
+                                                         : NULL;
 }
 
 bool request_agrees_with_spec(const JobRequest *request, const JobSpec *spec, struct error *error)
@@ -138,7 +143,7 @@ static bool check_submission(struct arena *arena, const Submission *submission,
 {
     if (!submission->n_specs || submission->n_specs > SUBMISSION_MOST_JOBS)
         return FAIL(error, "a submission must have 1 to %d jobs", SUBMISSION_MOST_JOBS);
-    if (!request_check_context(arena, request, submission->context, false, error))
+    if (!context_has_hash(submission->context, request->context_hash, error))
         return false;
     *tree = merkle_build(arena, submission->specs, submission->n_specs);
     return (request->spec_count == submission->n_specs &&
